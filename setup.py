@@ -1,0 +1,44 @@
+"""Packaging. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_namespace_packages, setup
+
+PACKAGES = ["enmf", "userreg", "baselines", "data", "experiments"]
+
+setup(
+    name="enmf",
+    version="0.1.0",
+    description="Fast top-k recommendation (ENMF) and rating prediction (UserReg) on Keras 3",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    package_dir={"": "."},
+    packages=find_namespace_packages(
+        include=[*PACKAGES, *(f"{name}.*" for name in PACKAGES)], exclude=["*.__pycache__"]
+    ),
+    package_data={"": ["py.typed", "*.json"]},
+    install_requires=[
+        "absl-py>=2.1",
+        "keras>=3.16,<4",
+        "matplotlib>=3.9",
+        "numba>=0.68",
+        "numpy>=2.0",
+        "openpyxl>=3.1",
+        "optuna>=4.0",
+        "pandas>=3.0",
+        "pooch>=1.8",
+        "pyarrow>=18",
+        "scikit-learn>=1.6",
+        "scipy>=1.14",
+        "tensorboard>=2.22",
+        "tensorflow>=2.22",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.22"],
+        "dev": ["build", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "benchmark": ["cornac", "implicit", "irspack", "myfm", "scikit-surprise", "threadpoolctl"],
+    },
+    entry_points={"console_scripts": ["enmf = enmf.launcher:main"]},
+)
