@@ -1,0 +1,339 @@
+"""`Interactions`: who interacted with what."""
+
+import hashlib
+import logging
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from enmf.arrays import Floats, Ints, Mask
+from enmf.errors import InputError
+from enmf.interactions import side, sources, splits
+from enmf.interactions.columns import Column
+from enmf.interactions.repeats import Events, merged, pick, unmerged
+from enmf.interactions.side import Side
+from enmf.interactions.times import Times, cut_point
+from enmf.interactions.vocabulary import Vocabulary
+
+logger = logging.getLogger("enmf")
+Halves = tuple["Interactions", "Interactions"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interactions:
+    """An immutable log with one row per distinct user-item pair, in the order of its source.
+
+    >>> log = Interactions.from_frame(pd.DataFrame({"user": ["a", "a"], "item": ["tea", "mug"]}))
+    >>> train, test = log.split_last(by="row")
+    >>> test.to_frame()["item"].tolist()
+    ['mug']
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    user_codes: Ints
+    item_codes: Ints
+    ratings: Floats | None = None
+    times: Ints | None = None
+    weights: Floats | None = None
+    min_rating: float | None = None
+    weight_scale: str = "log"
+    ticks_per_second: int = 1
+    side: Side = field(default_factory=Side)
+    events: Events | None = None
+
+    def __post_init__(self) -> None:
+        if self.weight_scale not in ("log", "raw"):
+            raise InputError(f"weight_scale must be 'log' or 'raw', not {self.weight_scale!r}")
+        if self.min_rating is not None:
+            if not isinstance(self.min_rating, numbers.Real) or np.isnan(self.min_rating):
+                raise InputError(f"min_rating must be a number, not {self.min_rating!r}")
+            if self.ratings is None:
+                raise InputError("min_rating needs a rating column; name it with rating=")
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        user: Column = None,
+        item: Column = None,
+        rating: Column = None,
+        time: Column = None,
+        weight: Column = None,
+        min_rating: float | None = None,
+        weight_scale: str = "log",
+    ) -> "Interactions":
+        """A log from a DataFrame. The options are those of `read`."""
+        chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
+        return cls._from_events(sources.frame_fields(frame, chosen), min_rating, weight_scale)
+
+    @classmethod
+    def from_sparse(
+        cls,
+        matrix: Any,
+        *,
+        values: str = "rating",
+        min_rating: float | None = None,
+        weight_scale: str = "log",
+    ) -> "Interactions":
+        """A log from a users-by-items matrix, whose row and column numbers become the IDs.
+
+        Each stored value is a rating or, with `values="weight"`, a weight.
+        """
+        log = cls(**sources.matrix_fields(matrix, values), weight_scale=weight_scale)
+        return log.with_min_rating(min_rating)
+
+    @classmethod
+    def from_codes(
+        cls,
+        users: Vocabulary,
+        items: Vocabulary,
+        user_codes: Any,
+        item_codes: Any,
+        ratings: Any = None,
+        times: Any = None,
+        weights: Any = None,
+        **settings: Any,
+    ) -> "Interactions":
+        """A log from the codes of distinct pairs, without checks."""
+
+        def typed(values: Any, dtype: type) -> Any:
+            return None if values is None else np.ascontiguousarray(values, dtype)
+
+        codes = typed(user_codes, np.int32), typed(item_codes, np.int32)
+        values = typed(ratings, np.float32), typed(times, np.int64), typed(weights, np.float32)
+        return cls(users, items, *codes, *values, **settings)
+
+    @classmethod
+    def coerce(cls, data: Any) -> "Interactions":
+        """An `Interactions`, a DataFrame or a SciPy sparse matrix, as an `Interactions`."""
+        if isinstance(data, Interactions):
+            return data
+        if isinstance(data, pd.DataFrame):
+            return cls.from_frame(data)
+        if sparse.issparse(data):
+            return cls.from_sparse(data)
+        raise InputError(
+            "expected an Interactions, a DataFrame or a SciPy sparse matrix, got "
+            f"{type(data).__name__}; Interactions.read(path) reads a file"
+        )
+
+    @classmethod
+    def _from_events(
+        cls, fields: dict[str, Any], min_rating: float | None, weight_scale: str
+    ) -> "Interactions":
+        raw = cls(**fields, weight_scale=weight_scale)
+        log = merged(raw)
+        if len(log) < len(raw):
+            logger.warning(
+                "Merged %s of %s rows that repeat a user-item pair (latest rating, summed weights)",
+                f"{len(raw) - len(log):,}",
+                f"{len(raw):,}",
+            )
+        return log.with_min_rating(min_rating)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
+    @cached_property
+    def liked(self) -> Mask | None:
+        """Which rows reach `min_rating`; None when every row is a positive."""
+        if self.min_rating is None or self.ratings is None:
+            return None
+        liked = self.ratings >= np.float32(self.min_rating)
+        return None if liked.all() else liked
+
+    def positive_weights(self) -> Floats | None:
+        """Each row's c+: log(1 + weight), scaled to mean 1 over the liked rows, unless raw."""
+        if self.weights is None or self.weight_scale == "raw" or not len(self):
+            return self.weights
+        scaled = np.log1p(self.weights)
+        positives = scaled if self.liked is None else scaled[self.liked]
+        if not positives.any():
+            raise InputError("no liked row has a weight above 0; weight=False ignores the weights")
+        return scaled / np.float32(positives.mean(dtype=np.float64))
+
+    def with_min_rating(self, min_rating: float | None) -> "Interactions":
+        """The same log, in which lower ratings are seen but not liked."""
+        log = replace(self, min_rating=min_rating)
+        if log.liked is not None and not log.liked.any():
+            raise InputError(f"no rating reaches min_rating={min_rating}")
+        return log
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows, as `user`, `item` and, where present, `rating`, `time` and `weight`."""
+        columns = {
+            "user": self.users.column(self.user_codes),
+            "item": self.items.column(self.item_codes),
+            "rating": self.ratings,
+            "time": self.times,
+            "weight": self.weights,
+        }
+        return pd.DataFrame({name: data for name, data in columns.items() if data is not None})
+
+    def to_sparse(self) -> sparse.csr_array:
+        """A users-by-items float32 matrix of the ratings, or else the weights, or else ones."""
+        values = self.weights if self.ratings is None else self.ratings
+        if values is None:
+            values = np.ones(len(self), np.float32)
+        return sparse.csr_array((values, (self.user_codes, self.item_codes)), self.shape)
+
+    def checksum(self) -> str:
+        """A SHA-256 digest of the IDs, the rows, the settings and the side information."""
+        digest = hashlib.sha256()
+        for part in (self.user_codes, self.item_codes, self.ratings, self.times, self.weights):
+            digest.update(b"" if part is None else part.tobytes())
+        return digest.hexdigest()
+
+    def take(self, rows: Any) -> "Interactions":
+        """The rows that a mask or distinct indices select, with the same IDs and side data."""
+        rows = np.asarray(rows)
+        if rows.dtype == bool:
+            if rows.shape != (len(self),):
+                raise InputError(f"the mask has shape {rows.shape}, the log {len(self)} rows")
+            rows = np.flatnonzero(rows)
+        elif not rows.size:
+            rows = np.empty(0, int)
+        return replace(
+            self,
+            user_codes=self.user_codes[rows],
+            item_codes=self.item_codes[rows],
+            ratings=pick(self.ratings, rows),
+            times=pick(self.times, rows),
+            weights=pick(self.weights, rows),
+            events=self.events and self.events.of_rows(rows, len(self)),
+        )
+
+    def reindexed(self, users: Vocabulary, items: Vocabulary) -> "Interactions":
+        """The same rows, coded by vocabularies that hold every ID which occurs in them."""
+        if users is self.users and items is self.items:
+            return self
+        return replace(
+            self,
+            users=users,
+            items=items,
+            user_codes=_recoded(self.user_codes, self.users, users),
+            item_codes=_recoded(self.item_codes, self.items, items),
+        )
+
+    def concat(self, other: Any) -> "Interactions":
+        """These rows followed by those of `other`; a pair that is in both becomes one row."""
+        other = self.coerce(other)
+        users, items = self.users.extended(other.users), self.items.extended(other.items)
+        parts = [unmerged(log).reindexed(users, items) for log in (self, other)]
+        per_second = max(log.ticks_per_second for log in parts)
+        joined: dict[str, Any] = {}
+        for name in ("user_codes", "item_codes", "ratings", "times", "weights"):
+            first, second = (getattr(log, name) for log in parts)
+            if (first is None) != (second is None):
+                raise InputError(f"only one of the two logs has {name}, so they cannot be joined")
+            if first is not None:
+                if name == "times":
+                    first = first * (per_second // self.ticks_per_second)
+                    second = second * (per_second // other.ticks_per_second)
+                joined[name] = np.concatenate([first, second])
+        both = other.side.updated(self.side)
+        return merged(replace(parts[0], **joined, ticks_per_second=per_second, side=both))
+
+    def filter(
+        self, min_user: int = 1, min_item: int = 1, *, repeat: bool = True
+    ) -> "Interactions":
+        """Drop items, then users, with too few rows, until none is left or (`repeat=False`) once.
+
+        IDs that are left without a row are dropped as well.
+        """
+        log = self.take(splits.frequent_rows(self, min_user, min_item, repeat))
+        return log.reindexed(_used(log.users, log.user_codes), _used(log.items, log.item_codes))
+
+    def split_last(self, by: str = "time", seed: int = 0) -> Halves:
+        """Hold out one liked item of each user who has two or more: (the rest, the held rows).
+
+        `by` is "time" (ties follow row order), "row" or "random".
+        """
+        return self._halves(splits.last_rows(self, by, seed))
+
+    def split_random(self, share: float, seed: int = 0) -> Halves:
+        """Hold out a random share of all rows: (the rest, the held rows)."""
+        return self._halves(splits.random_rows(len(self), share, seed))
+
+    def split_at(self, time: Any) -> Halves:
+        """(The events before `time`, those from then on), for a Unix time, a date or ISO text.
+
+        Events are cut before repeats are merged, so a pair that recurs can be in both parts.
+        """
+        raw = unmerged(self)
+        if raw.times is None or not len(raw):
+            raise InputError("this log has no times; use split_random or split_last(by='random')")
+        tick = cut_point(time, Times(raw.times, raw.ticks_per_second))
+        before, after = raw._halves(raw.times >= tick)
+        return (before, after) if raw is self else (merged(before), merged(after))
+
+    def hold_out(self, seed: int = 0) -> tuple["Interactions", "Interactions", str]:
+        """`split_last` by time if there are times, else at random, and words that say which."""
+        if self.times is None:
+            return *self.split_last("random", seed), "one random item of each user (no times given)"
+        return *self.split_last("time"), "the latest item of each user, by time"
+
+    def _halves(self, held: Mask) -> Halves:
+        return self.take(~held), self.take(held)
+
+    def with_side(
+        self,
+        user_attributes: pd.DataFrame | None = None,
+        item_attributes: pd.DataFrame | None = None,
+        links: Mapping[str, pd.DataFrame] | None = None,
+    ) -> "Interactions":
+        """The same log with more side information; a name given again replaces the old table."""
+        added = Side(
+            None if user_attributes is None else side.attributes(user_attributes, "user"),
+            None if item_attributes is None else side.attributes(item_attributes, "item"),
+            {name: side.link(frame, name) for name, frame in (links or {}).items()},
+        )
+        return replace(self, side=self.side.updated(added))
+
+    def user_features(self) -> sparse.csr_array:
+        """A float32 row per user code; `side.user_attributes.names` names the columns."""
+        self.side.require("user_attributes")
+        return self.side.user_attributes.aligned(self.users)
+
+    def item_features(self) -> sparse.csr_array:
+        """A float32 row per item code; `side.item_attributes.names` names the columns."""
+        self.side.require("item_attributes")
+        return self.side.item_attributes.aligned(self.items)
+
+    def link_matrix(self, name: str) -> sparse.csr_array:
+        """A link's float32 weights, by user or item code. Categories keep their own order."""
+        self.side.require(name)
+        return self.side.links[name].aligned(self.users, self.items)
+
+    def __len__(self) -> int:
+        return len(self.user_codes)
+
+    def __repr__(self) -> str:
+        has = [name for name in ("ratings", "times", "weights") if getattr(self, name) is not None]
+        if self.min_rating is not None:
+            has.append(f"min_rating={self.min_rating}")
+        extras = ", ".join([*has, *sorted(self.side.names)])
+        size = f"{len(self):,} rows, {len(self.users):,} users, {len(self.items):,} items"
+        return f"<Interactions: {size}{'; ' if extras else ''}{extras}>"
+
+
+def _recoded(codes: Ints, old: Vocabulary, new: Vocabulary) -> Ints:
+    if new is old or new == old:
+        return codes
+    recoded = new.codes_of(old)[codes]
+    if recoded.min(initial=0) < 0:
+        raise InputError(f"the new vocabulary lacks the ID {old.decode(codes[recoded.argmin()])}")
+    return recoded
+
+
+def _used(ids: Vocabulary, codes: Ints) -> Vocabulary:
+    return Vocabulary.trusted(ids.ids[np.bincount(codes, minlength=len(ids)) > 0])
