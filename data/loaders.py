@@ -1,105 +1,107 @@
 """One loader per data set: from the publisher's own files to an `Interactions`."""
 
+import zlib
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from enmf.interactions import Interactions
-
-_RATED = "user item rating"
-_TIMED = "user item rating time"
+from enmf.errors import InputError
+from enmf.interactions import Interactions, Vocabulary, read_table
 
 
 def ml_100k(folder: Path) -> Interactions:
-    users = _text(folder / "u.user", "|", "user age gender occupation")
-    genres = _text(folder / "u.genre", "|", "genre")["genre"].to_numpy()
+    users = _table(folder / "u.user", "|", "user age gender occupation")
+    genres = _table(folder / "u.genre", "|", "genre")["genre"].to_numpy()
     flags = [f"flag{n}" for n in range(len(genres))]
-    films = _text(folder / "u.item", "|", " ".join(["item title released video url", *flags]))
-    items = {
-        "item": films["item"],
-        "genres": ["|".join(genres[row]) for row in films[flags].to_numpy() == "1"],
-        "year": _year(films["released"]),
-    }
-    log = Interactions.from_frame(numbers(folder / "u.data", _TIMED))
-    return log.with_side(users.astype({"age": int}), pd.DataFrame(items))
+    films = _table(folder / "u.item", "|", " ".join(["item title released video url", *flags]))
+    films["genres"] = ["|".join(genres[row]) for row in films[flags].to_numpy() == "1"]
+    return read_log(folder / "u.data").with_side(users, _genres_and_year(films, "released"))
 
 
 def ml_1m(folder: Path) -> Interactions:
-    # Ages and occupations are codes of groups here, so they are categories.
-    users = _text(folder / "users.dat", "::", "user gender age occupation")
-    films = _text(folder / "movies.dat", "::", "item title genres")
-    log = Interactions.from_frame(numbers(folder / "ratings.dat", _TIMED))
-    return log.with_side(users.astype({"age": "category", "occupation": "category"}), _films(films))
+    users = _table(folder / "users.dat", "::", "user gender age occupation")
+    films = _table(folder / "movies.dat", "::", "item title genres")
+    # Here ages and occupations are the numbers of groups, not quantities.
+    users = users.astype({"age": "category", "occupation": "category"})
+    return read_log(folder / "ratings.dat").with_side(users, _genres_and_year(films, "title"))
 
 
 def ml_latest_small(folder: Path) -> Interactions:
-    films = pd.read_csv(folder / "movies.csv").rename(columns={"movieId": "item"})
-    return Interactions.from_frame(pd.read_csv(folder / "ratings.csv")).with_side(
-        item_attributes=_films(films)
-    )
+    films = read_table(folder / "movies.csv").rename(columns={"movieId": "item"})
+    log = read_log(folder / "ratings.csv")
+    return log.with_side(item_attributes=_genres_and_year(films, "title"))
 
 
 def ciao(folder: Path) -> Interactions:
-    from scipy.io import loadmat
-
-    columns = ["user", "item", "category", "rating", "helpfulness", "time"]
-    rows = pd.DataFrame(loadmat(folder / "rating_with_timestamp.mat")["rating"], columns=columns)
+    path = folder / "rating_with_timestamp.mat"
+    rows = _matlab(path, "rating", "user item category rating helpfulness time")
     # The published counts come from filtering the raw rows, before repeated pairs are merged.
     rows = rows[rows.groupby("item")["item"].transform("size") >= 5]
-    trust = loadmat(folder / "trustnetwork.mat")["trustnetwork"].astype(np.int64)
-    return Interactions.from_frame(rows[_TIMED.split()]).with_side(
-        item_attributes=rows[["item", "category"]]
-        .drop_duplicates("item")
-        .astype({"category": "category"}),
-        links={"trust": pd.DataFrame(trust, columns=["user", "trustee"])},
+    return Interactions.from_frame(rows).with_side(
+        item_attributes=rows[["item", "category"]].astype({"category": "category"}),
+        links={"trust": _matlab(folder / "trustnetwork.mat", "trustnetwork", "user trustee")},
     )
 
 
 def epinions(folder: Path) -> Interactions:
-    log = Interactions.from_frame(numbers(folder / "ratings_data.txt", _RATED))
-    log = log.filter(min_user=5, min_item=5, repeat=False)
-    return log.with_side(links={"trust": numbers(folder / "trust_data.txt", "user trustee")})
+    log = read_log(folder / "ratings_data.txt").filter(min_user=5, min_item=5, repeat=False)
+    return log.with_side(links={"trust": _table(folder / "trust_data.txt", " ", "user trustee")})
 
 
 def filmtrust(folder: Path) -> Interactions:
-    log = Interactions.from_frame(numbers(folder / "ratings.txt", _RATED))
-    return log.with_side(links={"trust": numbers(folder / "trust.txt", "user trustee")})
+    trust = _table(folder / "trust.txt", " ", "user trustee")
+    return read_log(folder / "ratings.txt").with_side(links={"trust": trust})
 
 
 def yelp(folder: Path) -> Interactions:
     links = {
-        "friends": numbers(folder / "user_user.dat", "user friend"),
-        "compliments": numbers(folder / "user_compliment.dat", "user compliment"),
-        "category": numbers(folder / "business_category.dat", "item category"),
-        "city": numbers(folder / "business_city.dat", "item city"),
+        "friends": _table(folder / "user_user.dat", "\t", "user friend"),
+        "compliments": _table(folder / "user_compliment.dat", "\t", "user compliment"),
+        "category": _table(folder / "business_category.dat", "\t", "item category"),
+        "city": _table(folder / "business_city.dat", "\t", "item city"),
     }
-    log = Interactions.from_frame(numbers(folder / "user_business.dat", _RATED))
-    return log.with_side(links=links)
+    return read_log(folder / "user_business.dat").with_side(links=links)
 
 
-def numbers(path: Path, names: str) -> pd.DataFrame:
-    """The first columns of a file of numbers without a header."""
-    import io
-
-    text = io.BytesIO(path.read_bytes().replace(b"::", b" "))
-    return pd.read_csv(
-        text, sep=r"\s+", header=None, usecols=range(len(names.split())), names=names.split()
-    )
+def gowalla(folder: Path) -> Interactions:
+    train, test = (read_log(folder / name, format="lists") for name in ("train.txt", "test.txt"))
+    return train.concat(test)
 
 
-def _text(path: Path, sep: str, names: str) -> pd.DataFrame:
-    rows = [
-        line.split(sep)[: len(names.split())]
-        for line in path.read_text("latin-1").split("\n")
-        if line
-    ]
-    return pd.DataFrame(rows, columns=names.split())
+def read_log(path: Path, **options: Any) -> Interactions:
+    """A file's log, with the integer IDs that all these data sets have."""
+    log = Interactions.read(path, **options)
+    try:
+        users, items = (ids.ids.astype(np.int64) for ids in (log.users, log.items))
+    except (ValueError, OverflowError):
+        raise InputError(f"{path} is not the publisher's file: its IDs are not numbers") from None
+    return replace(log, users=Vocabulary(users), items=Vocabulary(items))
 
 
-def _films(films: pd.DataFrame) -> pd.DataFrame:
-    return films[["item", "genres"]].assign(year=_year(films["title"]))
+def _table(path: Path, sep: str, names: str) -> pd.DataFrame:
+    return _named(read_table(path, "latin-1", sep=sep, header=False), names, path)
 
 
-def _year(text: pd.Series) -> pd.Series:
-    return text.str.extract(r"[(-](\d{4})\)?\s*$", expand=False).astype(float)
+def _matlab(path: Path, key: str, names: str) -> pd.DataFrame:
+    from scipy.io.matlab import MatReadError, loadmat
+
+    try:
+        return _named(pd.DataFrame(loadmat(path)[key].astype(np.int64)), names, path)
+    except (MatReadError, OSError, ValueError, LookupError, zlib.error):
+        raise InputError(f"{path} is damaged, or has no matrix {key!r} of {names}") from None
+
+
+def _named(frame: pd.DataFrame, names: str, path: Path) -> pd.DataFrame:
+    """The first columns of a frame, under the given names."""
+    columns = names.split()
+    if frame.shape[1] < len(columns):
+        raise InputError(f"{path} is not the publisher's file: it has too few columns")
+    return frame.iloc[:, : len(columns)].set_axis(columns, axis="columns")
+
+
+def _genres_and_year(films: pd.DataFrame, dated: str) -> pd.DataFrame:
+    year = films[dated].str.extract(r"[(-](\d{4})\)?$", expand=False).astype(float)
+    return films[["item", "genres"]].assign(year=year)

@@ -43,17 +43,20 @@ _NAMES = {
     ],
     "weight": [{"weight", "weights"}, {"plays", "playcount", "listencount", "count", "confidence"}],
 }
+_ROLE_OF = {name: role for role in ROLES for names in _NAMES[role] for name in names}
 
 
 def spelling(name: object) -> str:
-    """A name without its case, spaces and punctuation: `User-ID` and `user_id` are the same."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    """A name without its case, spaces and punctuation: `User-ID` and `user_id` are the same.
+
+    The type suffixes of RecBole's files, as in `user_id:token`, go too.
+    """
+    return re.sub(r":(token|float)$|[\W_]", "", str(name)).casefold()
 
 
 def role_of(name: object) -> str | None:
     """The role whose usual names include this one."""
-    plain = spelling(name)
-    return next((role for role in ROLES if any(plain in names for names in _NAMES[role])), None)
+    return _ROLE_OF.get(spelling(name))
 
 
 def find_roles(
@@ -69,9 +72,10 @@ def find_roles(
     }
     if "user" in found and found["user"] == found.get("item"):
         raise InputError(f"user= and item= both name the column {names[found['user']]!r}")
+    spellings = dict(enumerate(map(spelling, names)))
     for role in (role for role, column in chosen.items() if column is None):
-        free = {at: spelling(name) for at, name in enumerate(names) if at not in found.values()}
-        for usual in _NAMES[role]:
+        free = {at: name for at, name in spellings.items() if at not in found.values()}
+        for usual in _NAMES[role] if role in map(_ROLE_OF.get, free.values()) else ():
             matches = [at for at, name in free.items() if name in usual]
             if len(matches) > 1:
                 rivals = _listed([names[at] for at in matches])
@@ -93,8 +97,17 @@ def pair_columns(
     """The user and the item column of a frame, row for row."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame of users and items, got {type(frame).__name__}")
+    frame = with_named_index(frame)
     found = find_roles(list(frame.columns), by_position(frame, {"user": user, "item": item}))
     return frame.iloc[:, found["user"]], frame.iloc[:, found["item"]]
+
+
+def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame, with the named levels of its index as columns after the others."""
+    levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
+    if not levels:
+        return frame
+    return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
 
 
 def by_position(frame: pd.DataFrame, chosen: Mapping[str, Column]) -> Mapping[str, Column]:

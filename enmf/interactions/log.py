@@ -1,6 +1,5 @@
 """`Interactions`: who interacted with what."""
 
-import hashlib
 import logging
 import numbers
 from collections.abc import Mapping
@@ -14,8 +13,11 @@ from scipy import sparse
 
 from enmf.arrays import Floats, Ints, Mask
 from enmf.errors import InputError
-from enmf.interactions import side, sources, splits
+from enmf.interactions import reader, sources, splits
+from enmf.interactions.checksum import checksum
 from enmf.interactions.columns import Column
+from enmf.interactions.files import Dialect, FilePath
+from enmf.interactions.reader import Notation
 from enmf.interactions.repeats import Events, merged, pick, unmerged
 from enmf.interactions.side import Side
 from enmf.interactions.times import Times, cut_point
@@ -51,11 +53,43 @@ class Interactions:
     def __post_init__(self) -> None:
         if self.weight_scale not in ("log", "raw"):
             raise InputError(f"weight_scale must be 'log' or 'raw', not {self.weight_scale!r}")
-        if self.min_rating is not None:
-            if not isinstance(self.min_rating, numbers.Real) or np.isnan(self.min_rating):
-                raise InputError(f"min_rating must be a number, not {self.min_rating!r}")
-            if self.ratings is None:
-                raise InputError("min_rating needs a rating column; name it with rating=")
+
+    @classmethod
+    def read(
+        cls,
+        path: FilePath,
+        *,
+        user: Column = None,
+        item: Column = None,
+        rating: Column = None,
+        time: Column = None,
+        weight: Column = None,
+        min_rating: float | None = None,
+        weight_scale: str = "log",
+        format: str = "table",
+        encoding: str | None = None,
+        sep: str | None = None,
+        header: bool | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> "Interactions":
+        """A log from delimited text (which may be compressed), Parquet or xlsx.
+
+        Args:
+            user, item, rating, time, weight: A column's name, or its position from 0. By default
+                it is found by its usual names; False leaves it out.
+            min_rating: Rows rated lower are seen but not liked.
+            weight_scale: "log" or "raw"; see `positive_weights`.
+            format: "lists" reads lines of a user followed by their items.
+            encoding: Of a text file; UTF-8 by default.
+            sep, header, sheet, decimal, day_first: Found from the file by default. Where it could
+                be read in two ways, the error names the one to pass.
+        """
+        chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
+        dialect, notation = Dialect(encoding, sep, header, sheet), Notation(decimal, day_first)
+        fields = reader.file_fields(path, format, chosen, dialect, notation)
+        return cls._from_events(fields, min_rating, weight_scale)
 
     @classmethod
     def from_frame(
@@ -69,10 +103,13 @@ class Interactions:
         weight: Column = None,
         min_rating: float | None = None,
         weight_scale: str = "log",
+        decimal: str | None = None,
+        day_first: bool | None = None,
     ) -> "Interactions":
         """A log from a DataFrame. The options are those of `read`."""
         chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
-        return cls._from_events(sources.frame_fields(frame, chosen), min_rating, weight_scale)
+        fields = sources.frame_fields(frame, chosen, Notation(decimal, day_first))
+        return cls._from_events(fields, min_rating, weight_scale)
 
     @classmethod
     def from_sparse(
@@ -163,7 +200,13 @@ class Interactions:
 
     def with_min_rating(self, min_rating: float | None) -> "Interactions":
         """The same log, in which lower ratings are seen but not liked."""
-        log = replace(self, min_rating=min_rating)
+        if min_rating is not None and (
+            not isinstance(min_rating, numbers.Real) or np.isnan(float(min_rating))
+        ):
+            raise InputError(f"min_rating must be a number, not {min_rating!r}")
+        if min_rating is not None and self.ratings is None:
+            raise InputError("min_rating needs a rating column; name it with rating=")
+        log = replace(self, min_rating=None if min_rating is None else float(min_rating))
         if log.liked is not None and not log.liked.any():
             raise InputError(f"no rating reaches min_rating={min_rating}")
         return log
@@ -188,10 +231,7 @@ class Interactions:
 
     def checksum(self) -> str:
         """A SHA-256 digest of the IDs, the rows, the settings and the side information."""
-        digest = hashlib.sha256()
-        for part in (self.user_codes, self.item_codes, self.ratings, self.times, self.weights):
-            digest.update(b"" if part is None else part.tobytes())
-        return digest.hexdigest()
+        return checksum(self)
 
     def take(self, rows: Any) -> "Interactions":
         """The rows that a mask or distinct indices select, with the same IDs and side data."""
@@ -202,6 +242,8 @@ class Interactions:
             rows = np.flatnonzero(rows)
         elif not rows.size:
             rows = np.empty(0, int)
+        elif rows.ndim != 1 or np.count_nonzero(splits.mask_of(rows, len(self))) < len(rows):
+            raise InputError("take needs a flat list of rows in which none is repeated")
         return replace(
             self,
             user_codes=self.user_codes[rows],
@@ -292,27 +334,24 @@ class Interactions:
         links: Mapping[str, pd.DataFrame] | None = None,
     ) -> "Interactions":
         """The same log with more side information; a name given again replaces the old table."""
-        added = Side(
-            None if user_attributes is None else side.attributes(user_attributes, "user"),
-            None if item_attributes is None else side.attributes(item_attributes, "item"),
-            {name: side.link(frame, name) for name, frame in (links or {}).items()},
+        added = Side.from_frames(
+            {"user": self.users, "item": self.items},
+            {"user": user_attributes, "item": item_attributes},
+            {} if links is None else links,
         )
         return replace(self, side=self.side.updated(added))
 
     def user_features(self) -> sparse.csr_array:
         """A float32 row per user code; `side.user_attributes.names` names the columns."""
-        self.side.require("user_attributes")
-        return self.side.user_attributes.aligned(self.users)
+        return self.side.get("user_attributes").aligned(self.users)
 
     def item_features(self) -> sparse.csr_array:
         """A float32 row per item code; `side.item_attributes.names` names the columns."""
-        self.side.require("item_attributes")
-        return self.side.item_attributes.aligned(self.items)
+        return self.side.get("item_attributes").aligned(self.items)
 
     def link_matrix(self, name: str) -> sparse.csr_array:
         """A link's float32 weights, by user or item code. Categories keep their own order."""
-        self.side.require(name)
-        return self.side.links[name].aligned(self.users, self.items)
+        return self.side.get(name).aligned(self.users, self.items)
 
     def __len__(self) -> int:
         return len(self.user_codes)

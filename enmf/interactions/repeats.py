@@ -95,7 +95,7 @@ def unmerged(log: "Interactions") -> "Interactions":
 
 
 def _repeated_rows(raw: "Interactions") -> tuple[Ints, Ints] | None:
-    """The rows whose pair occurs more than once, by pair and then by row, and their pair numbers."""
+    """The rows whose pair occurs more than once, by pair and then by row; and pair numbers."""
     keys = _pair_keys(raw)
     keys.sort()
     follows = keys[1:] == keys[:-1]

@@ -3,49 +3,23 @@
 It is kept by raw ID and aligned on demand, so it outlives any split, filter or recoding.
 """
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from enmf.arrays import Ints
 from enmf.errors import InputError
-from enmf.interactions.columns import role_of, spelling
+from enmf.interactions.attributes import Attributes
+from enmf.interactions.links import Link
 from enmf.interactions.vocabulary import Vocabulary
 
-_OTHER_USERS = ("user", "friend", "trustee", "trusted", "followee", "follow")
+logger = logging.getLogger("enmf")
 
-
-@dataclass(frozen=True, eq=False)
-class Attributes:
-    """A row of features for each ID."""
-
-    ids: Vocabulary
-    names: tuple[str, ...]
-    matrix: sparse.csr_array
-
-    def aligned(self, ids: Vocabulary) -> sparse.csr_array:
-        return _selector(self.ids.codes_of(ids), len(self.ids)) @ self.matrix
-
-
-@dataclass(frozen=True, eq=False)
-class Link:
-    """Directed, weighted edges from users or items to users, items or categories."""
-
-    source: Literal["user", "item"]
-    target: Literal["user", "item", "category"]
-    sources: Vocabulary
-    targets: Vocabulary
-    matrix: sparse.csr_array
-
-    def aligned(self, users: Vocabulary, items: Vocabulary) -> sparse.csr_array:
-        known = {"user": users, "item": items, "category": self.targets}
-        rows = _selector(self.sources.codes_of(known[self.source]), len(self.sources))
-        columns = _selector(self.targets.codes_of(known[self.target]), len(self.targets))
-        return (rows @ self.matrix @ columns.T).tocsr().sorted_indices()
+_TABLES = {"user": "user_attributes", "item": "item_attributes"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,50 +28,68 @@ class Side:
     item_attributes: Attributes | None = None
     links: Mapping[str, Link] = field(default_factory=dict)
 
+    @classmethod
+    def from_frames(
+        cls,
+        ids: Mapping[str, Vocabulary],
+        attributes: Mapping[str, pd.DataFrame | None],
+        links: Mapping[str, pd.DataFrame],
+    ) -> "Side":
+        """`ids` and `attributes` are keyed by "user" and "item"."""
+        if not isinstance(links, Mapping) or set(links) & set(_TABLES.values()):
+            raise InputError("links must map each link's own name, such as 'trust', to a DataFrame")
+        tables, edges = {}, {}
+        for role, name in _TABLES.items():
+            if attributes[role] is not None:
+                with _reading(name, attributes[role]) as frame:
+                    tables[name] = Attributes.from_frame(frame, role)
+                    _check_overlap(name, tables[name].ids, ids[role], role)
+        for name in links:
+            with _reading(name, links[name]) as frame:
+                link = edges[name] = Link.from_frame(frame, name)
+                _check_overlap(name, link.sources, ids[link.source], link.source)
+                if link.target != "category":
+                    _check_overlap(name, link.targets, ids[link.target], link.target)
+        return cls(**tables, links=edges)
+
     @property
     def names(self) -> frozenset[str]:
-        tables = ("user_attributes", "item_attributes")
-        return frozenset([*(name for name in tables if getattr(self, name)), *self.links])
+        """What is there, such as {"user_attributes", "trust"}."""
+        return frozenset([*(name for name in _TABLES.values() if getattr(self, name)), *self.links])
+
+    def get(self, name: str) -> Any:
+        """The `Attributes` or the `Link` of that name."""
+        if name not in self.names:
+            raise InputError(f"this log has no {name!r}; add it with with_side()")
+        return self.links.get(name) or getattr(self, name)
 
     def updated(self, other: "Side") -> "Side":
+        """Everything in either; under the same name, what `other` has."""
         return Side(
             other.user_attributes or self.user_attributes,
             other.item_attributes or self.item_attributes,
             {**self.links, **other.links},
         )
 
-    def require(self, name: str) -> None:
-        if name not in self.names:
-            raise InputError(f"this log has no {name}; add it with with_side()")
+
+@contextmanager
+def _reading(name: str, frame: Any) -> Iterator[pd.DataFrame]:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{name} must be a DataFrame, not {type(frame).__name__}")
+    try:
+        if not len(frame):
+            raise InputError("the table has no rows")
+        yield frame
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
-def attributes(frame: pd.DataFrame, role: str) -> Attributes:
-    blocks, names = [], []
-    for name in frame.columns[1:]:
-        column = frame[name]
-        if column.dtype.kind in "biuf":
-            values = column.astype(float)
-            part = ((values - values.min()) / (values.max() - values.min())).fillna(0).to_frame()
-        else:
-            part = column.astype(str).str.get_dummies("|").add_prefix(f"{name}=")
-        blocks.append(sparse.csr_array(part.to_numpy(np.float32)))
-        names += list(part.columns)
-    return Attributes(Vocabulary(frame.iloc[:, 0]), tuple(names), sparse.hstack(blocks, "csr"))
-
-
-def link(frame: pd.DataFrame, name: str) -> Link:
-    sources, rows = Vocabulary.factorize(frame.iloc[:, 0])
-    targets, columns = Vocabulary.factorize(frame.iloc[:, 1])
-    matrix = sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)))
-    matrix.data[:] = 1
-    social = spelling(frame.columns[1]).startswith(_OTHER_USERS)
-    source = "item" if role_of(frame.columns[0]) == "item" else "user"
-    return Link(source, "user" if social else "category", sources, targets, matrix)
-
-
-def _selector(codes: Ints, width: int) -> sparse.csr_array:
-    known = codes >= 0
-    starts = np.append(0, np.cumsum(known)).astype(np.int32)
-    return sparse.csr_array(
-        (np.ones(starts[-1], np.float32), codes[known], starts), (len(codes), width)
-    )
+def _check_overlap(name: str, given: Vocabulary, known: Vocabulary, role: str) -> None:
+    shared = np.count_nonzero(known.codes_of(given) >= 0)
+    if not shared:
+        raise InputError(f"none of its {role} IDs, such as {next(iter(given))!r}, is in the log")
+    if shared < max(len(given), len(known)):
+        logger.info(
+            "%s covers %d of the log's %d %ss, and %d that are not in the log",
+            *(name, shared, len(known), role, len(given) - shared),
+        )

@@ -31,9 +31,7 @@ def last_rows(log: "Interactions", by: str, seed: int) -> Mask:
     users = log.user_codes if rows is None else log.user_codes[rows]
     last = last_of_each(users, len(log.users), order if rows is None else pick(order, rows))
     last = last[np.bincount(users, minlength=len(log.users)) > 1]
-    held = np.zeros(len(log), bool)
-    held[last if rows is None else rows[last]] = True
-    return held
+    return mask_of(last if rows is None else rows[last], len(log))
 
 
 def random_rows(total: int, share: float, seed: int) -> Mask:
@@ -43,9 +41,13 @@ def random_rows(total: int, share: float, seed: int) -> Mask:
     if total < 2:
         raise InputError(f"a random split needs two or more interactions; this log has {total}")
     count = min(max(round(share * total), 1), total - 1)
-    held = np.zeros(total, bool)
-    held[_generator(seed).choice(total, count, replace=False, shuffle=False)] = True
-    return held
+    return mask_of(_generator(seed).choice(total, count, replace=False, shuffle=False), total)
+
+
+def mask_of(rows: Array, total: int) -> Mask:
+    mask = np.zeros(total, bool)
+    mask[rows] = True
+    return mask
 
 
 def frequent_rows(log: "Interactions", min_user: int, min_item: int, repeat: bool) -> Mask:

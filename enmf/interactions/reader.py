@@ -1,0 +1,218 @@
+"""The columns of a log, read from a file block by block so that memory stays near their size."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from enmf.arrays import Array, Ints
+from enmf.errors import InputError
+from enmf.interactions import delimited, files, layout
+from enmf.interactions.columns import Column, find_roles, spelling, without_header
+from enmf.interactions.dates import TimeColumn
+from enmf.interactions.files import LISTS_HINT, Dialect, FilePath
+from enmf.interactions.quantities import quantities
+from enmf.interactions.table import Block, Cells, Table, is_text, matches
+from enmf.interactions.vocabulary import Vocabulary
+
+logger = logging.getLogger("enmf")
+
+NOT_AN_ID = "is not an ID"
+_WAITING_IDS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How numbers and dates are written. None leaves it to be found from the column."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
+def file_fields(
+    path: FilePath, format: str, chosen: Mapping[str, Column], dialect: Dialect, notation: Notation
+) -> dict[str, Any]:
+    if format not in ("table", "lists"):
+        raise InputError(f"format must be 'table' or 'lists', not {format!r}")
+    with files.reporting(path) as file:
+        if format == "lists":
+            table = Table(["user", "item"], _list_blocks(file, dialect))
+            return table_fields(table, find_roles(table.names, chosen), notation)
+        wanted = [
+            name for name in chosen.values() if isinstance(name, str) and not name.isdecimal()
+        ]
+        with files.open_table(file, dialect, wanted) as table:
+            return table_fields(table, _roles(table, chosen, dialect), notation)
+
+
+def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> dict[str, Any]:
+    """The fields of `Interactions` that the given columns hold."""
+    ids = {role: _IdColumn() for role in ("user", "item") if role in roles}
+    amounts: dict[str, list[Array]] = {role: [] for role in ("rating", "weight") if role in roles}
+    time = TimeColumn(notation.day_first, notation.decimal, table.sep)
+    rows = 0
+    for block in table.blocks:
+        for role, at in roles.items():
+            cells = Cells(_plain(block.columns[at]), table.names[at], block.place)
+            if not len(cells.values):
+                break
+            rows += len(cells.values)
+            if role in ids:
+                ids[role].add(cells)
+            elif role == "time":
+                time.add(_with_clock(cells, table, block))
+            else:
+                amounts[role].append(_amounts(cells, role, table, notation))
+    if not rows:
+        raise InputError("there is a header but no row of data")
+
+    fields: dict[str, Any] = {}
+    for role, column in ids.items():
+        fields[f"{role}s"], fields[f"{role}_codes"] = column.finish()
+    for role in list(amounts):
+        fields[f"{role}s"] = np.concatenate(amounts.pop(role))
+    if "time" in roles:
+        fields["times"], fields["ticks_per_second"] = time.finish()
+    return fields
+
+
+class _IdColumn:
+    """Collects the blocks of an ID column as int32 codes."""
+
+    def __init__(self) -> None:
+        self._known: list[pa.Array] = []  # The distinct IDs so far: none, or one array.
+        self._waiting: list[pa.Array] = []
+        self._codes: list[Array] = []
+
+    def add(self, cells: Cells) -> None:
+        values = cells.values
+        if not is_text(values) and not pa.types.is_integer(values.type):
+            ids, codes = Vocabulary.factorize(values.to_pylist())
+            values = pa.array(list(map(str, ids)), pa.string()).take(
+                pa.array(codes, mask=codes < 0)
+            )
+        filled = pc.not_equal(values, "") if is_text(values) else values.is_valid()
+        if not pc.all(filled, skip_nulls=False).as_py():
+            cells.require(filled.fill_null(False), NOT_AN_ID)
+        self._waiting.append(values)
+        # Each pass hashes the known IDs again, so it waits until that is a small part of its work.
+        if sum(map(len, self._waiting)) > max(_WAITING_IDS, 4 * sum(map(len, self._known))):
+            self._encode()
+
+    def finish(self) -> tuple[Vocabulary, Ints]:
+        if self._waiting:
+            self._encode()
+        ids, recode = Vocabulary.factorize(self._known[0].to_pandas())
+        if recode.min() < 0:
+            raise InputError("an ID holds nothing but spaces")
+        codes, self._codes = np.concatenate(self._codes), []
+        return ids, codes
+
+    def _encode(self) -> None:
+        coded = pa.chunked_array(self._known + self._waiting).dictionary_encode().chunks
+        self._codes.append(np.concatenate([part.indices for part in coded[len(self._known) :]]))
+        self._known, self._waiting = [coded[-1].dictionary], []
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
+
+
+def _amounts(cells: Cells, role: str, table: Table, notation: Notation) -> Array:
+    try:
+        return quantities(cells, role, notation.decimal, table.sep)
+    except InputError as error:
+        if table.has_header or not table.sample:
+            raise
+        raise InputError(f"{error}{LISTS_HINT}") from None
+
+
+def _with_clock(dates: Cells, table: Table, block: Block) -> Cells:
+    """A "date" column joined with the time of day from a "time" column, if there is one."""
+    names = [spelling(name) for name in table.names]
+    if spelling(dates.name).endswith("date") and "time" in names:
+        clock = _plain(block.columns[names.index("time")])
+        if is_text(clock) and is_text(dates.values) and matches(clock, r"\d\d?:\d\d.*").any():
+            parts = (part.cast(pa.string()) for part in (dates.values, clock))
+            return replace(dates, values=pc.binary_join_element_wise(*parts, " "))
+    return dates
+
+
+def _roles(table: Table, chosen: Mapping[str, Column], dialect: Dialect) -> dict[str, int]:
+    if len(table.names) < 2:
+        raise InputError("found one column, but a user and an item are needed; check sep=")
+    if not table.has_header:
+        chosen = _by_position(table, chosen, dialect)
+    try:
+        roles = find_roles(table.names, chosen)
+    except InputError as error:
+        guessed = table.has_header and table.sample and dialect.header is None
+        raise InputError(f"{error}{' (header=False if that is data)' if guessed else ''}") from None
+    logger.info("Columns: %s", ", ".join(f"{role}={table.names[at]}" for role, at in roles.items()))
+    return roles
+
+
+def _by_position(
+    table: Table, chosen: Mapping[str, Column], dialect: Dialect
+) -> Mapping[str, Column]:
+    """The columns of a file without a header, unless its lines look like lists of items."""
+    rows, width = table.sample, len(table.names)
+    if chosen["user"] is None or chosen["item"] is None:
+        usual = rows[0].width
+        if odd := next((row for row in rows if row.width != usual), None):
+            raise InputError(
+                f"line {odd.line} has {odd.width} filled columns and line {rows[0].line} has "
+                f"{usual}{LISTS_HINT}"
+            )
+        packed = width == 2 and any(
+            re.fullmatch(r"\d+([ ,]+\d+){2,}", row.cells[1]) for row in rows
+        )
+        if width > 4 + (chosen["weight"] is not None) or packed:
+            raise InputError(
+                f"without a header, give the columns' positions, as in user=0, item=1{LISTS_HINT}"
+            )
+    elif width > 4:
+        return chosen
+    if dialect.header is None and not any(map(layout.is_number_or_date, rows[0].cells)):
+        logger.warning("Line %d is read as data; if it is a header, pass header=True", rows[0].line)
+    unnamed = all(chosen[role] is None for role in ("rating", "time", "weight"))
+    if width == 3 and unnamed and all(_is_time(row.cells[-1]) for row in rows):
+        chosen = {**chosen, "time": 2}
+    return without_header(width, chosen)
+
+
+def _is_time(cell: str) -> bool:
+    return bool(re.fullmatch(r"\d{9,}(\.\d+)?|\d+[-./]\d+[-./]\d+.*", cell))
+
+
+def _list_blocks(path: Path, dialect: Dialect) -> Iterator[Block]:
+    """Lines of a user followed by their items, as (user, item) rows."""
+    idle = 0
+    with files.open_chunks(path, dialect) as chunks:
+        first = next(chunks)
+        # Between plain numbers any punctuation separates, as in "7: 1, 2, 3".
+        numeric = not dialect.sep and re.fullmatch(r"[\d\s,;:|]+", first.text[:100_000])
+        sep = delimited.BLANKS if numeric else dialect.sep or layout.find_separator(first)
+        for chunk in chain([first], chunks):
+            if numeric:
+                chunk = chunk._replace(text=re.sub("[,;:|]", " ", chunk.text))
+            rows = [row for row in delimited.rows(chunk, sep) if any(row.cells)]
+            rows = rows[1:] if dialect.header and chunk.line == 1 else rows
+            lists = [[cell for cell in row.cells[1:] if cell] for row in rows]
+            idle += lists.count([])
+            owners = np.repeat(np.arange(len(rows)), np.fromiter(map(len, lists), int))
+            users = pa.array([row.cells[0] for row in rows], pa.string()).take(owners)
+            items = pa.array(lists, pa.list_(pa.string())).flatten()
+            lines = np.array([row.line for row in rows])[owners]
+            yield Block([users, items], lambda row, lines=lines: f"line {lines[row]}")  # type: ignore[misc]
+    if idle:
+        logger.warning("%d lines name a user but no item", idle)
