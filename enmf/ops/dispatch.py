@@ -1,0 +1,80 @@
+"""Chooses between a primitive's two forms, and calls a kernel from TensorFlow."""
+
+import contextlib
+import contextvars
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from enmf.arrays import Array
+from enmf.private_names import inside_xla
+
+# LLVM takes too long over wider vectors.
+_WIDEST_KERNEL = 1024
+
+_kernels_allowed = contextvars.ContextVar("kernels_allowed", default=True)
+
+
+@contextlib.contextmanager
+def tensorflow_only() -> Iterator[None]:
+    """Use the TensorFlow forms, as a graph must that is to run without this package."""
+    token = _kernels_allowed.set(False)
+    try:
+        yield
+    finally:
+        _kernels_allowed.reset(token)
+
+
+@functools.cache
+def has_accelerator() -> bool:
+    return any(device.device_type != "CPU" for device in tf.config.get_visible_devices())
+
+
+def use_kernels(*tables: tf.Tensor) -> bool:
+    """Whether the Numba form can serve a call on these tables, here."""
+    return (
+        _kernels_allowed.get()
+        and all(t.dtype == "float32" and 0 < (t.shape[-1] or 0) <= _WIDEST_KERNEL for t in tables)
+        and not has_accelerator()
+        and not inside_xla()
+    )
+
+
+def call_kernel(
+    function: Callable[..., Sequence[Any]], inputs: Sequence[Any], shapes: Sequence[Any]
+) -> list[tf.Tensor]:
+    """Call a NumPy function on tensors; it returns float32 arrays of the given shapes."""
+    if tf.executing_eagerly():
+        # Unlike an eager `numpy_function`, this does not copy the inputs.
+        return [tf.convert_to_tensor(out, tf.float32) for out in function(*map(np.asarray, inputs))]
+    inputs = [_capture(value) for value in inputs]
+    outputs = tf.numpy_function(function, inputs, [tf.float32] * len(shapes), stateful=False)
+    for output, shape in zip(outputs, shapes, strict=True):
+        output.set_shape(shape)
+    return outputs
+
+
+def constant(values: Array) -> tf.Tensor:
+    """An array as a tensor that a traced function refers to, and does not copy into its graph."""
+    with tf.init_scope():
+        return tf.convert_to_tensor(values)
+
+
+def floats(values: Any) -> tf.Tensor:
+    """A number, an array or a tensor as a float32 tensor with at least one axis."""
+    if isinstance(values, int | float | np.generic | np.ndarray):
+        return constant(np.atleast_1d(np.asarray(values, np.float32)))
+    tensor = tf.cast(tf.convert_to_tensor(values), tf.float32)
+    return tensor if tensor.shape.rank else tensor[None]
+
+
+def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
+    """`values[indices]`, where one value stands for that value everywhere."""
+    return tf.gather(values, tf.minimum(indices, tf.shape(values)[0] - 1))
+
+
+def _capture(value: Any) -> tf.Tensor:
+    return constant(value) if isinstance(value, np.ndarray) else value

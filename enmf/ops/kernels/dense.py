@@ -1,0 +1,108 @@
+"""Products of a tall table and a small matrix, a shape at which BLAS and Eigen are slow.
+
+Each works on four rows at a time, so that a vector that is loaded once is used four times.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from enmf.arrays import Floats, Ints
+from enmf.ops.kernels import threads
+from enmf.ops.kernels.simd import Width, at, helper, kernel, load, store, zeros
+
+CHUNK = 64
+"""Rows that stay in the first-level cache while a kernel makes several passes over them."""
+
+
+def strip_of(dim: int) -> Width:
+    """Wide tables are cut into strips of columns, of which four fit in the registers."""
+    return Width(64 if dim % 64 == 0 else dim)
+
+
+@helper
+def row_times(width: Any, left: Floats, row: int, right: Floats, top: int, column: int) -> Any:
+    """`left[row]` times the block of `right` whose corner is at (top, column)."""
+    product = zeros(width)
+    for f in range(left.shape[1]):
+        product += left[row, f] * load(width, right, top + f, column)
+    return product
+
+
+@helper
+def four_rows_times(
+    width: Any, left: Floats, rows: tuple[int, ...], right: Floats, top: int, column: int
+) -> Any:
+    """`row_times` for four rows."""
+    a = b = c = d = zeros(width)
+    for f in range(left.shape[1]):
+        shared = load(width, right, top + f, column)
+        a += left[rows[0], f] * shared
+        b += left[rows[1], f] * shared
+        c += left[rows[2], f] * shared
+        d += left[rows[3], f] * shared
+    return a, b, c, d
+
+
+@helper
+def next_four(first: int, last: int) -> tuple[int, int, int, int]:
+    """Four numbers from `first` on; the one before `last` repeats if there are too few."""
+    return first, min(first + 1, last - 1), min(first + 2, last - 1), min(first + 3, last - 1)
+
+
+@helper
+def add_outer_products(
+    strip: Any, total: Floats, table: Floats, rows: Ints, scales: Floats
+) -> None:
+    """Add the sum over j of `scales[j] * outer(table[rows[j]], table[rows[j]])` to `total`."""
+    dim = table.shape[1]
+    for column in range(0, dim, 64 if dim % 64 == 0 else dim):
+        for first in range(0, dim, 4):
+            f, g, h, i = next_four(first, dim)
+            a, b = load(strip, total, f, column), load(strip, total, g, column)
+            c, d = load(strip, total, h, column), load(strip, total, i, column)
+            for j in range(len(rows)):
+                row = np.uint32(rows[j])
+                shared = scales[j] * load(strip, table, row, column)
+                a += table[row, np.uintp(f)] * shared
+                b += table[row, np.uintp(g)] * shared
+                c += table[row, np.uintp(h)] * shared
+                d += table[row, np.uintp(i)] * shared
+            store(total, f, column, a)
+            store(total, g, column, b)
+            store(total, h, column, c)
+            store(total, i, column, d)
+
+
+@kernel
+def gram_of_rows(strip: Any, table: Floats, weights: Floats, first: int, last: int) -> Floats:
+    total = np.zeros((table.shape[1], table.shape[1]), np.float32)
+    rows, scales = np.empty(CHUNK, np.int32), np.empty(CHUNK, np.float32)
+    for start in range(first, last, CHUNK):
+        count = min(CHUNK, last - start)
+        for j in range(count):
+            rows[j], scales[j] = start + j, at(weights, start + j)
+        add_outer_products(strip, total, table, rows[:count], scales)
+    return total
+
+
+@kernel
+def multiply_rows(
+    strip: Any, table: Floats, weights: Floats, matrix: Floats, out: Floats, first: int, last: int
+) -> None:
+    """`out[r] = weights[r] * table[r] @ matrix` for a range of rows."""
+    dim = matrix.shape[1]
+    for column in range(0, dim, 64 if dim % 64 == 0 else dim):
+        for start in range(first, last, 4):
+            rows = next_four(start, last)
+            products = four_rows_times(strip, table, rows, matrix, 0, column)
+            for j in range(4):
+                store(out, rows[j], column, at(weights, rows[j]) * products[j])
+
+
+def gram(table: Floats, weights: Floats) -> Floats:
+    """The sum over rows of `weights[r] * outer(table[r], table[r])`."""
+    rows, dim = table.shape
+    bounds = threads.even_ranges(rows, dim * dim)
+    arguments = strip_of(dim), threads.readonly(table), threads.readonly(weights)
+    return np.add.reduce(threads.run(gram_of_rows, bounds, *arguments))

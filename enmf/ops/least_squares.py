@@ -1,0 +1,178 @@
+"""One small least-squares problem for each row of a sparse matrix: half a sweep of ALS."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from enmf.arrays import Floats
+from enmf.ops.cells import Cells
+from enmf.ops.dispatch import call_kernel, constant, floats, pick, use_kernels
+from enmf.ops.kernels import least_squares as kernels
+from enmf.ops.kernels import threads
+from enmf.ops.kernels.dense import strip_of
+from enmf.ops.kernels.simd import Width
+
+
+@dataclass(frozen=True)
+class RowProblems:
+    """For each row r, with cells j in columns v and q = table[v], the x that minimises
+
+        sum_j weights[j] * (targets[j] - offsets[v] - x.q)^2
+        + gram_scales[r] * (x' gram x - sum_j gram_weights[v] * (x.q)^2)
+        + sum_f (boost * A[f, f] + ridge[r]) * x[f]^2  -  2 pull[r].x
+
+    where x'Ax is the quadratic part of the first two lines. One number (for `pull`, one row)
+    stands for the same everywhere.
+
+    With `gram = ops.gram(table, gram_weights)` the second line is the error on the missing
+    cells, as in ENMF and WMF. With `gram_weights = 0`, `gram` is the precision of a Gaussian
+    prior, and `pull` is that times the prior's mean.
+    """
+
+    cells: Cells
+    table: tf.Tensor
+    weights: Any = 1.0
+    targets: Any = 1.0
+    offsets: Any = 0.0
+    gram: tf.Tensor | None = None
+    gram_scales: Any = 1.0
+    gram_weights: Any = 0.0
+    ridge: Any = 0.0
+    boost: Any = 0.0
+    pull: tf.Tensor | None = None
+
+
+class Solution(NamedTuple):
+    rows: tf.Tensor
+    objective: tf.Tensor
+    """The sum of all rows' objectives, at `rows`."""
+
+
+def solve_rows(problems: RowProblems, noise: tf.Tensor | None = None) -> Solution:
+    """Solve every row exactly, by Cholesky: d^2 work a cell and d^3 a row.
+
+    With standard normal `noise`, each row is instead a draw from the Gaussian whose mean is the
+    solution and whose precision is the row's matrix.
+    """
+    dim = problems.table.shape[1]
+    noise = np.zeros((1, dim), np.float32) if noise is None else noise
+    if not use_kernels(problems.table):
+        return _TensorProblems(problems).solve(floats(noise))
+
+    def compute(arrays: kernels.Problems, noise: Floats, out: Floats) -> list[float]:
+        bounds = threads.balanced_ranges(arrays.indptr, dim * max(dim, 16), dim**3)
+        return threads.run(kernels.cholesky, bounds, Width(dim), strip_of(dim), arrays, noise, out)
+
+    return _by_kernel(compute, problems, noise)
+
+
+def improve_rows(
+    problems: RowProblems, start: tf.Tensor, steps: int, relaxation: float = 1.0
+) -> Solution:
+    """Take conjugate-gradient steps from `start`: d work a cell and d^2 a row for each step.
+
+    The whole move is stretched by `relaxation`. Between 0 and 2 it never raises the objective.
+    """
+    dim = problems.table.shape[1]
+    start = tf.ensure_shape(start, [problems.cells.shape[0], dim])
+    if not use_kernels(problems.table):
+        return _TensorProblems(problems).improve(start, steps, relaxation)
+
+    def compute(arrays: kernels.Problems, start: Floats, out: Floats) -> list[float]:
+        bounds = threads.balanced_ranges(arrays.indptr, 12 * max(dim, 16), 3 * dim * max(dim, 64))
+        arguments = Width(dim), arrays, start, steps, np.float32(relaxation), out
+        return threads.run(kernels.conjugate_gradients, bounds, *arguments)
+
+    return _by_kernel(compute, problems, start)
+
+
+def _inputs(problems: RowProblems) -> dict[str, Any]:
+    """The problems' numbers, in the order of the kernels' fields."""
+    dim = problems.table.shape[1]
+    absent = {"gram": np.zeros((dim, dim), np.float32), "pull": np.zeros((1, dim), np.float32)}
+    given = {name: getattr(problems, name) for name in kernels.Problems._fields[2:]}
+    return {name: absent[name] if value is None else value for name, value in given.items()}
+
+
+def _by_kernel(compute: Any, problems: RowProblems, per_row: Any) -> Solution:
+    cells, inputs = problems.cells, _inputs(problems)
+    shape = cells.shape[0], problems.table.shape[1]
+    tf.ensure_shape(problems.table, [cells.shape[1], None])
+    # Arrays, which may be as long as the log, go to the kernel without passing TensorFlow.
+    inputs["per_row"] = per_row
+    tensors = {name: floats(value) for name, value in inputs.items() if tf.is_tensor(value)}
+
+    def on_arrays(*values: Floats) -> tuple[Floats, np.float32]:
+        *fields, per_row = map(
+            threads.readonly, (inputs | dict(zip(tensors, values, strict=True))).values()
+        )
+        out = threads.aligned_table(*shape)
+        arrays = kernels.Problems(cells.indptr, cells.columns, *fields)
+        return out, np.float32(sum(compute(arrays, per_row, out)))
+
+    return Solution(*call_kernel(on_arrays, list(tensors.values()), [shape, ()]))
+
+
+class _TensorProblems:
+    """The TensorFlow form, which works on all rows at once."""
+
+    def __init__(self, problems: RowProblems) -> None:
+        given = {name: floats(value) for name, value in _inputs(problems).items()}
+        self.count = problems.cells.shape[0]
+        self.rows, columns = constant(problems.cells.rows), constant(problems.cells.columns)
+        self.vectors = tf.gather(given["table"], columns)
+        self.gram, self.gram_scales = given["gram"], given["gram_scales"][:, None]
+        in_gram = pick(given["gram_scales"], self.rows) * pick(given["gram_weights"], columns)
+        self.curvatures = given["weights"] - in_gram
+        targets = given["targets"] - pick(given["offsets"], columns)
+        self.constant = tf.reduce_sum(given["weights"] * targets**2)
+        self.right_side = given["pull"] + self._sum(given["weights"] * targets, self.vectors)
+        self.diagonal = self.gram_scales * tf.linalg.diag_part(self.gram)
+        self.diagonal += self._sum(self.curvatures, self.vectors**2)
+        self.penalty = given["boost"] * self.diagonal + given["ridge"][:, None]
+
+    def solve(self, noise: tf.Tensor) -> Solution:
+        # One row of all matrices at a time: all cells' outer products would not fit in memory.
+        observed = tf.map_fn(
+            lambda factor: self._sum(self.curvatures * factor, self.vectors),
+            tf.transpose(self.vectors),
+            parallel_iterations=1,
+        )
+        matrices = tf.transpose(observed, [1, 0, 2]) + self.gram_scales[:, :, None] * self.gram
+        lower = tf.linalg.cholesky(matrices + tf.linalg.diag(self.penalty))
+        half = tf.linalg.triangular_solve(lower, self.right_side[:, :, None]) + noise[:, :, None]
+        return self._solution(tf.linalg.triangular_solve(lower, half, adjoint=True)[:, :, 0])
+
+    def improve(self, start: tf.Tensor, steps: int, relaxation: float) -> Solution:
+        inverse_diagonal = 1 / (self.diagonal + self.penalty + kernels.TINY)
+        residual = self.right_side - self._times(start)
+        move, direction = tf.zeros_like(start), inverse_diagonal * residual
+        size = _row_dots(residual, direction)
+        for _ in range(steps):
+            image = self._times(direction)
+            curvature = _row_dots(direction, image)
+            length = tf.where(curvature > kernels.TINY, size / curvature, 0.0)
+            move += length * direction
+            residual -= length * image
+            scaled = inverse_diagonal * residual
+            size, previous = _row_dots(residual, scaled), size
+            direction = scaled + size / (previous + kernels.TINY) * direction
+        return self._solution(start + relaxation * move)
+
+    def _sum(self, scales: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
+        return tf.math.unsorted_segment_sum(scales[:, None] * vectors, self.rows, self.count)
+
+    def _times(self, x: tf.Tensor) -> tf.Tensor:
+        scores = _row_dots(self.vectors, tf.gather(x, self.rows))[:, 0]
+        observed = self._sum(self.curvatures * scores, self.vectors)
+        return observed + self.gram_scales * (x @ self.gram) + self.penalty * x
+
+    def _solution(self, x: tf.Tensor) -> Solution:
+        variable_part = tf.reduce_sum(x * (self._times(x) - 2 * self.right_side))
+        return Solution(x, self.constant + variable_part)
+
+
+def _row_dots(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(a * b, axis=1, keepdims=True)
