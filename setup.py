@@ -28,6 +28,7 @@ setup(
         "optuna>=4.0",
         "pandas>=3.0",
         "pooch>=1.8",
+        "psutil>=6",
         "pyarrow>=18",
         "scikit-learn>=1.6",
         "scipy>=1.14",

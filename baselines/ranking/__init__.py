@@ -1,0 +1,5 @@
+"""The top-k models that ENMF is compared with."""
+
+from enmf.registry import package_names
+
+__all__, __getattr__ = package_names(__name__)

@@ -1,0 +1,1 @@
+"""What every model inherits: settings, fit, save, evaluate and recommend."""

@@ -1,0 +1,95 @@
+"""An epoch's batches, and the function that feeds them to `train_step`."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from enmf.arrays import Ints
+from enmf.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batches:
+    """How many steps an epoch has, and their batches, which are made only when they are needed.
+
+    A batch is any nest of NumPy values. Other leaves, such as text, are constants: the step is
+    traced once for each of their values.
+    """
+
+    steps: int
+    source: Iterable[Any]
+
+    def __add__(self, later: "Batches") -> "Batches":
+        return Batches(self.steps + later.steps, itertools.chain(self.source, later.source))
+
+
+def shuffled(
+    count: int, size: int, rng: np.random.Generator, load: Callable[[Ints], Any]
+) -> Batches:
+    """Batches `load(indices)` that cover `range(count)` once, in a random order."""
+
+    def source() -> Iterator[Any]:
+        order = rng.permutation(count).astype(np.int32)
+        for start in range(0, count, size):
+            yield load(order[start : start + size])
+
+    return Batches(math.ceil(count / size), source())
+
+
+class Feeder(keras.callbacks.Callback):
+    """The `train_function` of one `fit`: it runs the model's step on the model's own batches.
+
+    The dataset that Keras iterates over only counts the steps. Real batches in `tf.data` would
+    take longer to set up than a small model takes to train.
+    """
+
+    def __init__(
+        self, start_epoch: Callable[[int], Batches], after_step: Callable[[], None]
+    ) -> None:
+        super().__init__()
+        self._start_epoch, self._after_step = start_epoch, after_step
+        self._traces: dict[str, Callable[..., Any]] = {}
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch, self._batches = epoch, iter(self._start_epoch(epoch).source)
+        self._totals: dict[str, float] = {}
+
+    def __call__(self, _counter: Any) -> dict[str, float]:
+        """Run one execution, and return the sums over the epoch so far."""
+        for batch in itertools.islice(self._batches, self.model.steps_per_execution):
+            for name, value in self._step(batch).items():
+                self._totals[name] = self._totals.get(name, 0.0) + float(value)
+        self._after_step()
+        if not all(map(math.isfinite, self._totals.values())):
+            raise InputError(
+                f"training diverged in epoch {self._epoch + 1}: lower the learning rate or raise "
+                "the penalties, and fit again with reset=True"
+            )
+        return dict(self._totals)
+
+    def _step(self, batch: Any) -> dict[str, Any]:
+        model = self.model
+        if model.run_eagerly:
+            return model.train_step(tf.nest.map_structure(_as_tensor, batch))
+        # One trace serves batches of every length.
+        signature = tf.nest.map_structure(_spec, batch)
+        if (key := repr(signature)) not in self._traces:
+            step = tf.function(model.train_step, autograph=False, jit_compile=model.jit_compile)
+            self._traces[key] = step.get_concrete_function(signature)
+        return self._traces[key](tf.nest.map_structure(_as_tensor, batch))
+
+
+def _as_tensor(leaf: Any) -> Any:
+    return tf.convert_to_tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf
+
+
+def _spec(leaf: Any) -> Any:
+    if not isinstance(leaf, np.ndarray | np.generic):
+        return leaf
+    return tf.TensorSpec([None, *leaf.shape[1:]] if leaf.ndim else [], leaf.dtype)

@@ -1,0 +1,58 @@
+"""Adagrad as the ENMF authors ran it, and a gradient step that suits embedding tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from enmf.private_names import inside_xla, variable_index
+
+
+@keras.saving.register_keras_serializable("enmf")
+class Adagrad(keras.optimizers.Optimizer):
+    """TensorFlow 1's Adagrad: `w -= learning_rate * g / sqrt(sum of g^2)`, with no epsilon.
+
+    Unlike Keras' own, it updates a whole table in one operation, and for a sparse gradient
+    touches only the given rows, which must be distinct.
+    """
+
+    def __init__(
+        self, learning_rate: Any = 0.05, initial_accumulator_value: float = 1e-8, **options: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **options)
+        self.initial_accumulator_value = initial_accumulator_value
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        start = keras.initializers.Constant(self.initial_accumulator_value)
+        self.accumulators = self.add_optimizer_variables(variables, "accumulator", start)
+
+    def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+        accumulator = self.accumulators[variable_index(self, variable)].value
+        rate = tf.cast(learning_rate, variable.dtype)
+        if isinstance(gradient, tf.IndexedSlices):
+            rows, values = gradient.indices, gradient.values
+            squares = tf.gather(accumulator, rows) + values * values
+            accumulator.scatter_update(tf.IndexedSlices(squares, rows))
+            variable.scatter_sub(tf.IndexedSlices(rate * values * tf.math.rsqrt(squares), rows))
+        else:
+            tf.raw_ops.ResourceApplyAdagrad(
+                var=variable.handle, accum=accumulator.handle, lr=rate, grad=gradient
+            )
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"initial_accumulator_value": self.initial_accumulator_value}
+
+
+def summed_by_row(gradient: Any) -> Any:
+    """A gradient in which no row repeats. Optimisers square a row's parts one by one."""
+    if not isinstance(gradient, tf.IndexedSlices):
+        return gradient
+    if inside_xla():  # XLA needs shapes that do not depend on the data.
+        return tf.convert_to_tensor(gradient)
+    rows, places = tf.unique(gradient.indices)
+    sums = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
+    return tf.IndexedSlices(sums, rows, gradient.dense_shape)

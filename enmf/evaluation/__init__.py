@@ -1,0 +1,1 @@
+"""Ranking and rating metrics, on held-out data."""

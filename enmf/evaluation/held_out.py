@@ -1,0 +1,147 @@
+"""Held-out data, matched with what a model knows, and the metrics on it."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from enmf.arrays import Floats, Ints
+from enmf.errors import InputError
+from enmf.evaluation import metrics
+from enmf.interactions import Interactions, Vocabulary
+from enmf.ops import Candidates, Cells, TopK
+
+logger = logging.getLogger("enmf")
+
+Ranker = Callable[[Ints, Candidates], TopK]
+Predictor = Callable[[Ints, Ints], Floats]
+
+_PLACES_PER_BLOCK = 1 << 22
+_NOTES = {
+    "repeated_pairs": "%s test pairs are also in the training or excluded data, and were left out",
+    "unknown_users": "%s test users have no training data",
+    "unknown_items": "%s test items are unknown to the model",
+    "users_without_relevant": "%s test users have no liked test item, and were not ranked",
+}
+
+
+class Evaluation(dict[str, float]):
+    """Each metric's value, by name."""
+
+    loss: float
+    """1 - NDCG at the largest cut-off or, with a rating metric, the mean squared error."""
+
+    per_user: pd.DataFrame
+    """The ranking metrics of each ranked user, indexed by ID."""
+
+    errors: Floats
+    """With a rating metric, prediction minus rating for each tested row."""
+
+    counts: dict[str, int]
+    """How many users were ranked, and how many users, items and pairs were unknown or left out."""
+
+
+class HeldOut:
+    """Test rows in a model's codes.
+
+    Ranking leaves out users with no training data, and counts an unknown item as a miss. Rating
+    metrics use every row, with -1 for an unknown code. Neither tests a pair that was trained on.
+    """
+
+    def __init__(
+        self,
+        test: Interactions,
+        users: Vocabulary,
+        items: Vocabulary,
+        seen: Cells | None,
+        exclude: Interactions | None,
+        names: Sequence[str],
+    ) -> None:
+        self.names, self._user_ids = list(names), users
+        self._at_k = {n: metrics.split_name(n) for n in names if n not in metrics.OF_ERRORS}
+        shape = len(users), len(items)
+        self._excluded = Cells.empty(shape) if seen is None else seen
+        if exclude is not None:
+            more = Cells.from_pairs(*_recoded(exclude, users, items), shape)
+            self._excluded = self._excluded.union(more)
+
+        rows, columns = _recoded(test, users, items)
+        if seen is not None:
+            rows = np.where((rows >= 0) & (seen.counts[rows] > 0), rows, np.int32(-1))
+        novel = self._excluded.find(rows, columns) < 0
+        if not novel.any():
+            raise InputError(
+                "every test pair is also in the training or excluded data: split the log first"
+                if len(test)
+                else "the test data has no rows"
+            )
+        self.counts = {
+            "repeated_pairs": int(np.count_nonzero(~novel)),
+            "unknown_users": len(np.unique(test.user_codes[rows < 0])),
+            "unknown_items": len(np.unique(test.item_codes[columns < 0])),
+        }
+        if len(self._at_k) < len(names):
+            if test.ratings is None:
+                raise InputError("rmse and mae need test data with a rating column")
+            self._rated = rows[novel], columns[novel], test.ratings[novel]
+        if self._at_k:
+            relevant = novel & (rows >= 0) & (True if test.liked is None else test.liked)
+            if not relevant.any():
+                raise InputError("no test user has both training data and a liked test item")
+            self._users, self._relevant_counts = np.unique(rows[relevant], return_counts=True)
+            self._relevant = Cells.from_pairs(rows[relevant], columns[relevant], shape)
+            tested = len(np.unique(rows[rows >= 0]))
+            self.counts |= {
+                "users": len(self._users),
+                "users_without_relevant": tested - len(self._users),
+            }
+        for name, note in _NOTES.items():
+            if count := self.counts.get(name):
+                level = logging.INFO if name == "users_without_relevant" else logging.WARNING
+                logger.log(level, note, f"{count:,}")
+
+    def measure(self, rank: Ranker, predict: Predictor | None = None) -> Evaluation:
+        result = Evaluation.fromkeys(self.names, np.nan)
+        assert isinstance(result, Evaluation)
+        result.counts = self.counts
+        if self._at_k:
+            self._measure_lists(rank, result)
+        if predict is not None and len(self._at_k) < len(self.names):
+            users, items, ratings = self._rated
+            result.errors = errors = predict(users, items).astype(float) - ratings
+            if np.isnan(errors).any():
+                raise InputError("some predictions are NaN")
+            result.loss = float(np.mean(errors**2))
+            result |= {name: of(errors) for name, of in metrics.OF_ERRORS.items() if name in result}
+        return result
+
+    def _measure_lists(self, rank: Ranker, result: Evaluation) -> None:
+        longest = max(k for _, k in self._at_k.values())
+        wanted = self._at_k | {"loss": ("ndcg", longest)}
+        values = {n: np.empty(len(self._users)) for n, (m, _) in wanted.items() if m != "coverage"}
+        listed = {n: np.empty(0, np.int32) for n in wanted if n not in values}
+        size = max(1, _PLACES_PER_BLOCK // min(longest, self._excluded.shape[1]))
+        for start in range(0, len(self._users), size):
+            block = slice(start, start + size)
+            lists = rank(self._users[block], Candidates(longest, self._excluded)).items
+            owners = np.repeat(self._users[block], lists.shape[1])
+            hits = self._relevant.find(owners, lists.ravel()).reshape(lists.shape) >= 0
+            for name, (kind, k) in wanted.items():
+                if name in listed:
+                    listed[name] = pd.unique(np.append(listed[name], lists[:, :k]))
+                else:
+                    per_user = metrics.PER_USER[kind]
+                    values[name][block] = per_user(hits[:, :k], self._relevant_counts[block], k)
+        result.loss = 1 - float(values.pop("loss").mean())
+        result |= {name: float(per_user.mean()) for name, per_user in values.items()}
+        result |= {
+            n: metrics.coverage(items, self._excluded.shape[1]) for n, items in listed.items()
+        }
+        result.per_user = pd.DataFrame(
+            values, pd.Index(self._user_ids.column(self._users), name="user")
+        )
+
+
+def _recoded(log: Interactions, users: Vocabulary, items: Vocabulary) -> tuple[Ints, Ints]:
+    return users.codes_of(log.users)[log.user_codes], items.codes_of(log.items)[log.item_codes]

@@ -1,0 +1,40 @@
+"""`enmf.evaluate`: the library's full-ranking protocol, for any model or scoring function."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from enmf.arrays import Array, Ints
+from enmf.evaluation.held_out import Evaluation, HeldOut
+from enmf.evaluation.metrics import checked
+from enmf.interactions import Interactions
+from enmf.ops import Candidates, Cells, TopK, top_k_in_blocks
+
+
+def evaluate(
+    scorer: Callable[[Array], Any] | Any,
+    test: Any,
+    *,
+    train: Any = None,
+    exclude: Any = None,
+    metrics: Sequence[str] | None = None,
+) -> Evaluation:
+    """The metrics of a trained model, or of a function, as a dict with `per_user` and `counts`.
+
+    The function takes an array of user IDs, and returns one row of scores for each, with a column
+    for each of `train.items` (without `train`, `test.items`; the parts of a split have the same).
+    The pairs of `train` and `exclude` are not ranked. A model knows its own training data.
+    """
+    if hasattr(scorer, "held_out"):
+        return scorer.measure(scorer.held_out(test, exclude, metrics))
+    test = Interactions.coerce(test)
+    known = test if train is None else Interactions.coerce(train)
+    seen = (
+        None if train is None else Cells.group(known.user_codes, known.item_codes, known.shape)[0]
+    )
+    exclude = None if exclude is None else Interactions.coerce(exclude)
+    held_out = HeldOut(test, known.users, known.items, seen, exclude, checked(metrics, "ranking"))
+
+    def rank(users: Ints, candidates: Candidates) -> TopK:
+        return top_k_in_blocks(lambda block: scorer(known.users.decode(block)), users, candidates)
+
+    return held_out.measure(rank)

@@ -1,0 +1,28 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from enmf.errors import InputError
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yields a temporary path of the same name, which takes `path`'s place once it is written."""
+    target = Path(path).resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as folder:
+            draft = Path(folder, Path(path).name)
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error

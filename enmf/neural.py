@@ -1,0 +1,118 @@
+"""ENMF as the paper trains it: mini-batches, dropout and Adagrad, with no negative sampling."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from enmf import ops
+from enmf.arrays import Ints
+from enmf.core.batches import Batches, shuffled
+from enmf.core.layers import Table, truncated_normal
+from enmf.core.optimizers import Adagrad
+from enmf.core.settings import Range, setting
+from enmf.loss import gram_loss
+from enmf.whole_data import WholeDataModel
+
+
+class Batch(NamedTuple):
+    """Some users with all their positives (Fig. 2), or some items with all theirs (Fig. 3)."""
+
+    side: str  # "user" or "item"
+    members: tf.Tensor  # Their codes.
+    rows: tf.Tensor  # For each positive, its place among the members,
+    columns: tf.Tensor  # its code on the other side (-1 for padding),
+    weights: tf.Tensor  # and its c+.
+    mask: tf.Tensor  # Dropout: 0 or 1 / (1 - rate) for each factor of each member.
+
+
+class ENMF(WholeDataModel):
+    """Efficient Neural Matrix Factorization (Chen, Zhang, Zhang, Liu and Ma, TOIS 2020).
+
+    Settings left at None are derived from the data, and can be read after `fit`.
+
+    Args:
+        dim: The number of factors, d.
+        negative_weight: c0, the mean weight of a missing pair; a positive weighs 1.
+        dropout: The share of factors that is dropped. The paper's ratio is the share kept.
+        popularity_exponent: x of Eq. 6; 0 gives every missing pair the same weight.
+        batching: "user", "item" or "alternating": ENMF-U, ENMF-I or ENMF-A.
+        learning_rate: Adagrad's.
+        batch_size: Users or items in a step.
+
+    >>> from enmf.interactions import demo
+    >>> model = ENMF(dim=8, batching="alternating")
+    >>> history = model.fit(demo(), epochs=2, verbose=0)
+    >>> list(model.recommend(k=3).columns)
+    ['user', 'item', 'score', 'rank']
+    """
+
+    batching: str = setting("user", choices=("user", "item", "alternating"))
+    learning_rate: float = setting(0.05, above=0, search=Range(0.01, 0.2, log=True))
+    batch_size: int = setting(None, at_least=1)
+    epochs: int = setting(None, at_least=0)
+
+    def defaults(self) -> dict[str, Any]:
+        # Every step passes over the whole other table, so the number of steps must not grow.
+        users, items = self.data.shape
+        rows = {"user": users, "item": items}.get(self.batching, max(users, items))
+        schedule = {"batch_size": math.ceil(rows / 12), "epochs": 100}
+        return super().defaults() | schedule
+
+    def default_optimizer(self) -> keras.Optimizer:
+        return Adagrad(self.learning_rate)
+
+    def create_weights(self) -> None:
+        self.p = Table(
+            self.num_users, self.dim, name="users", initializer=truncated_normal(0.01, self.rng)
+        )
+        self.q = Table(
+            self.num_items, self.dim, name="items", initializer=truncated_normal(0.01, self.rng)
+        )
+        self.h = Table(self.dim, name="h", initializer=keras.initializers.Constant(0.01))
+
+    def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.p(), self.h() * self.q()  # Eq. 8
+
+    def prepare(self) -> None:
+        self.c_minus = ops.constant(self.item_weights())
+
+    def batches(self) -> Batches:
+        """Algorithms 1, 2 and 3."""
+        if self.batching == "alternating":
+            return self._batches_of("user") + self._batches_of("item")
+        return self._batches_of(self.batching)
+
+    def batch_loss(self, batch: Batch) -> tf.Tensor:
+        pairs = batch.rows, batch.columns
+        if batch.side == "user":  # Eq. 14
+            users = self.p(batch.members) * batch.mask
+            weights = {"negative_weight": self.c_minus, "positive_weight": batch.weights}
+            return gram_loss(users, self.q(), *pairs, h=self.h(), **weights)
+        # Eq. 16: the same sum with the sides swapped, so that c- belongs to the rows.
+        items = self.q(batch.members) * batch.mask * self.h()
+        c_minus = tf.gather(self.c_minus, batch.members)
+        return ops.weighted_error(items, self.p(), *pairs, batch.weights, c_minus, 1.0)
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self.batch_loss(batch)
+        self.descend(tape, loss, repeats=False)
+        # An alternating epoch sees every pair twice.
+        return {"loss": loss / 2 if self.batching == "alternating" else loss}
+
+    def _batches_of(self, side: str) -> Batches:
+        count = self.num_users if side == "user" else self.num_items
+        return shuffled(count, self.batch_size, self.rng, partial(self.load_batch, side))
+
+    def load_batch(self, side: str, members: Ints) -> Batch:
+        data = self.data
+        cells, weights = data.positives, data.positive_weights
+        if side == "item":
+            cells, weights = cells.T, data.positive_weights_by_item
+        kept = self.rng.random((len(members), self.dim), np.float32) >= self.dropout
+        mask = kept * np.float32(1 / (1 - self.dropout))
+        return Batch(side, members, *cells.padded_rows(members, weights), mask)

@@ -1,0 +1,135 @@
+"""What every registered model promises."""
+
+import inspect
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import enmf
+from enmf import registry
+from enmf.interactions import Side
+from tests.small import DIM, small_log
+
+TRAIN, TEST = small_log().split_random(0.15)
+PAIRS = TRAIN.to_frame()[["user", "item"]]
+USERS = PAIRS["user"].unique()[:4].tolist()
+
+
+def create(name, **settings):
+    if "dim" in registry.model_class(name).declared:
+        settings["dim"] = DIM
+    return enmf.create(name, **settings)
+
+
+def trained(name, log=TRAIN):
+    model = create(name, seed=1)
+    model.fit(log, epochs=2, verbose=0)
+    return model
+
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in registry.MODELS],
+)
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def model(name):
+    return trained(name)
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "model.keras"
+    model.save(path)
+    return path
+
+
+def test_it_is_what_the_registry_says(name, model):
+    assert model.task == registry.MODELS[name].task
+    assert type(model).train_step is not enmf.Recommender.train_step
+    assert np.isfinite(model.history.history["loss"]).all()
+    assert len(model.history.epoch) == 2
+    assert None not in model.settings.values()
+
+
+def test_the_same_seed_gives_the_same_model(name, model):
+    assert_allclose(trained(name).predict(PAIRS), model.predict(PAIRS), rtol=1e-5, atol=1e-7)
+
+
+def test_recommendations_are_the_best_unseen_predictions(model):
+    lists = model.recommend(USERS, k=5)
+    assert lists.columns.tolist() == ["user", "item", "score", "rank"]
+    assert lists["rank"].tolist() == [1, 2, 3, 4, 5] * len(USERS)
+    assert lists.merge(PAIRS).empty
+    assert_allclose(lists["score"], model.predict(lists), rtol=1e-3, atol=1e-5)
+    unseen = sorted(set(PAIRS["item"]) - set(PAIRS["item"][PAIRS["user"] == USERS[0]]))
+    scores = model.predict(pd.DataFrame({"user": USERS[0], "item": unseen}))
+    assert np.sum(scores > lists["score"][4] + 1e-4) <= 4
+
+
+def test_filters_apply_before_the_cut(model):
+    full = model.recommend(USERS[0], k=1000)
+    assert len(full) == len(TRAIN.items) - np.sum(PAIRS["user"] == USERS[0])
+    denied = model.recommend(USERS[0], k=4, exclude=full["item"][:2])
+    assert_allclose(denied["score"], full["score"][2:6], rtol=1e-4, atol=1e-6)
+    assert not set(denied["item"]) & set(full["item"][:2])
+    assert_frame_equal(model.recommend(USERS[0], k=4, exclude=full[:2]), denied)
+    allowed = model.recommend(USERS[0], k=10, items=full["item"][-3:])
+    assert set(allowed["item"]) == set(full["item"][-3:])
+
+
+def test_evaluate_scores_the_recommended_lists(model):
+    result = model.evaluate(TEST, metrics=["hr@5"], return_dict=True)
+    tested = TEST.to_frame()[["user", "item"]]
+    tested = tested[tested["user"].isin(PAIRS["user"])]
+    hit = model.recommend(k=5).merge(tested)["user"].nunique()
+    assert result["hr@5"] == pytest.approx(hit / tested["user"].nunique())
+
+
+def test_a_saved_model_is_the_same_and_trains_on(model, saved):
+    loaded = enmf.load(saved)
+    assert type(loaded) is type(model)
+    assert loaded.settings == model.settings
+    assert_frame_equal(loaded.recommend(USERS), model.recommend(USERS))
+    assert loaded.evaluate(TEST) == pytest.approx(model.evaluate(TEST))
+
+    columns = ["user", "item", "rating", "time"]
+    new = pd.DataFrame([("new user", "new item", 4, 0), ("new user", PAIRS["item"][0], 2, 0)])
+    grown = TRAIN.concat(new.set_axis(columns, axis=1))
+    history = loaded.fit(grown, epochs=1, validation_data=TEST, verbose=0).history
+    assert np.isfinite([history["loss"], history["val_loss"]]).all()
+    assert len(loaded.recommend("new user", k=3)) == 3
+
+
+def test_results_follow_the_weights(model, saved, tmp_path):
+    loaded = enmf.load(saved)
+    before = loaded.recommend(USERS)
+    loaded.save_weights(tmp_path / "m.weights.h5")
+    loaded.set_weights([np.flip(weight) // 2 for weight in loaded.get_weights()])
+    assert not loaded.recommend(USERS).equals(before)
+    loaded.load_weights(tmp_path / "m.weights.h5")
+    assert_frame_equal(loaded.recommend(USERS), before)
+
+
+def test_the_config_rebuilds_the_model(model):
+    config = model.get_config()
+    assert set(config) == set(inspect.signature(type(model)).parameters)
+    assert type(model).from_config(config).get_config() == config
+    with pytest.raises(enmf.InputError, match="did you mean seed"):
+        type(model)(sead=1)
+
+
+def test_side_information_is_asked_for_and_used(name, model):
+    if not model.requires:
+        pytest.skip("needs no side information")
+    with pytest.raises(enmf.InputError, match=model.requires[0]):
+        trained(name, replace(TRAIN, side=Side()))
+    other = trained(name, replace(TRAIN, side=small_log(seed=1).side))
+    assert not np.array_equal(other.predict(PAIRS), model.predict(PAIRS))
