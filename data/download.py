@@ -33,7 +33,7 @@ def fetch(download: Download, folder: Path, members: Collection[str]) -> None:
         # pooch renames a download into place only after its checksum has matched.
         pooch.retrieve(download.url, f"sha256:{download.sha256}", download.name, folder)
     except (ValueError, OSError) as error:
-        cause = "its checksum is wrong" if "hash" in str(error) else type(error).__name__
+        cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
         raise InputError(
             f"could not download {download.url} ({cause}); try again, or fetch it by hand "
             f"and save it as {target}"

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +12,17 @@ from scipy import sparse
 
 from enmf.arrays import Floats, Ints
 from enmf.errors import InputError
-from enmf.interactions.columns import find_roles, spelling
+from enmf.interactions.columns import role_of, spelling
+from enmf.interactions.ids import encoded
 from enmf.interactions.quantities import numbers
-from enmf.interactions.sources import cells_of, encoded
-from enmf.interactions.table import matches
+from enmf.interactions.table import cells_of, matches
 from enmf.interactions.vocabulary import Vocabulary
 
 logger = logging.getLogger("enmf")
 
 _CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))$|[a-z](Id|ID|Code)$")
 _NO_VALUE = r"(?i)|na|n/a|nan|null|none|-|\?"
+_INDEX = -1
 _Features = tuple[list[str], sparse.csr_array]
 
 
@@ -33,8 +35,9 @@ class Attributes:
     matrix: sparse.csr_array
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, role: str) -> "Attributes":
-        id_column, frame = _split_ids(frame, role)
+    def from_frame(cls, frame: pd.DataFrame, role: str, known: Vocabulary) -> "Attributes":
+        """`known` holds the log's IDs, which tell the ID column where its name does not."""
+        id_column, frame = _split_ids(frame, role, known)
         ids, rows = encoded(id_column)
         parts = [_features(column, rows, len(ids)) for _, column in frame.items()]
         names = tuple(name for part_names, _ in parts for name in part_names)
@@ -61,25 +64,23 @@ def labels(column: pd.Series) -> tuple[Vocabulary, sparse.csr_array]:
     if column.dtype == object:
         column = column.map(_hashable)
     cell_codes, cells = pd.factorize(column)
-    lists = [
-        [part.strip() for part in cell.split("|")]
-        if isinstance(cell, str)
-        else cell
-        if isinstance(cell, tuple)
-        else [cell]
-        for cell in cells
-    ]
+    lists = [_parts(cell) for cell in cells]
     found, codes = Vocabulary.factorize([label for parts in lists for label in parts])
     owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), int))
     # The extra last row is empty: it is the one that code -1, a missing cell, selects.
-    return found, indicator(owners[codes >= 0], codes[codes >= 0], len(lists) + 1, len(found))[
-        cell_codes
-    ]
+    by_cell = indicator(owners[codes >= 0], codes[codes >= 0], len(lists) + 1, len(found))
+    return found, by_cell[cell_codes]
 
 
 def indicator(rows: Ints, columns: Ints, height: int, width: int) -> sparse.csr_array:
     cells = rows.astype(np.int32), columns.astype(np.int32)
     return sparse.csr_array((np.ones(len(rows), bool), cells), (height, width)).astype(np.float32)
+
+
+def _parts(cell: Any) -> Sequence[Any]:
+    if isinstance(cell, str):
+        return [part.strip() for part in cell.split("|")]
+    return cell if isinstance(cell, tuple) else [cell]
 
 
 def _hashable(cell: Any) -> Any:
@@ -88,25 +89,41 @@ def _hashable(cell: Any) -> Any:
     return tuple(cell) if isinstance(cell, list | np.ndarray) else cell
 
 
-def _split_ids(frame: pd.DataFrame, role: str) -> tuple[pd.Series, pd.DataFrame]:
-    """The ID column and the other columns."""
-    names = list(frame.columns)
-    plain = [spelling(name) for name in names]
-    at = find_roles(names, {role: None}, required=()).get(role)
-    descriptive = at is None or plain[at].endswith(("name", "title"))
-    if descriptive and "id" in plain:
-        at = plain.index("id")
-    elif frame.index.name is not None and (
-        descriptive or find_roles([frame.index.name], {role: None}, required=())
+def _split_ids(frame: pd.DataFrame, role: str, known: Vocabulary) -> tuple[pd.Series, pd.DataFrame]:
+    """The ID column, which may be the index, and the other columns."""
+    columns = dict(enumerate(column for _, column in frame.items()))
+    index = frame.index.to_series()
+    named = [
+        at for at, one in columns.items() if role_of(one.name) == role or spelling(one.name) == "id"
+    ]
+    unnamed = [0] if columns and (frame.columns[0] == 0 or columns[0].astype(str).is_unique) else []
+    if index.name is not None:
+        named.insert(0, _INDEX)
+    elif not frame.index.equals(pd.RangeIndex(len(frame))) or known == Vocabulary(
+        range(len(frame))
     ):
-        at = None if frame.index.name not in names else names.index(frame.index.name)
-    elif at is None and names == list(range(len(names))):
-        at = 0
-    elif at is None and isinstance(frame.index, pd.RangeIndex) and frame.index.start == 0:
-        raise InputError(f"no ID column among {names}; call it {role!r}, or make it a named index")
-    if at is None:
-        return frame.index.to_series(), frame
-    return frame.iloc[:, at], frame.iloc[:, [n for n in range(len(names)) if n != at]]
+        unnamed.insert(0, _INDEX)
+    candidates = {_INDEX: index, **columns}
+
+    for group in (named, unnamed):
+        shared = {at: _overlap(candidates[at], known) for at in group}
+        best = [at for at in group if shared[at] == max(shared.values()) > 0]
+        if group is unnamed and len(best) > 1 and list(index) != list(columns[0]):
+            break
+        if best:
+            return candidates[best[0]], frame.iloc[:, [at for at in columns if at != best[0]]]
+    if named:
+        raise InputError(
+            f"none of the IDs in {candidates[named[0]].name!r} is one of the log's {role}s"
+        )
+    raise InputError(f"no ID column among {list(frame.columns)}; call it {role!r}")
+
+
+def _overlap(column: pd.Series, known: Vocabulary) -> int:
+    try:
+        return int(np.count_nonzero(known.codes_of(Vocabulary.factorize(column)[0]) >= 0))
+    except InputError:  # It holds lists, say.
+        return 0
 
 
 def _features(column: pd.Series, rows: Ints, size: int) -> _Features:

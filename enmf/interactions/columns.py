@@ -91,6 +91,16 @@ def find_roles(
     return found
 
 
+def log_roles(names: Sequence[Any], chosen: Mapping[str, Column]) -> dict[str, int]:
+    """`find_roles`, and as "clock" a column called "time" that goes with one called "date"."""
+    roles = find_roles(names, chosen)
+    spellings = [spelling(name) for name in names]
+    dated = chosen["time"] is None and "time" in roles and spellings[roles["time"]] == "date"
+    if dated and "time" in spellings and spellings.index("time") not in roles.values():
+        roles["clock"] = spellings.index("time")
+    return roles
+
+
 def pair_columns(
     frame: pd.DataFrame, user: Column = None, item: Column = None
 ) -> tuple[pd.Series, pd.Series]:

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,11 @@ from enmf.interactions.table import Cells, is_text, matches
 _NOT_A_TIME = (
     "is not a Unix time or a date such as 2024-03-31 14:05 (time=False ignores the column)"
 )
+TIME_PATTERN = r"\d{9,}(\.\d+)?|\d+[-./]\d+[-./]\d+.*"  # What no rating looks like.
 _YEAR_LAST = r"^(\d{1,2})[-./] ?(\d{1,2})[-./] ?(\d{4}),?"
 _SHORT_YEAR = r"^(\d{1,2}[./]\d{1,2}[./])"
 _WITH_WORDS = (
-    r"\d{4}[-./]\d{1,2}[-./]\d{1,2}\b.*|.*\d.*[A-Za-z]{3}.*\d\d.*|.*[A-Za-z]{3}.*\d.*\d{4}.*"
+    r"\d{4}[-./]\d{1,2}[-./]\d{1,2}(?:\D.*)?|.*\d.*[A-Za-z]{3}.*\d\d.*|.*[A-Za-z]{3}.*\d.*\d{4}.*"
 )
 
 
@@ -87,6 +89,10 @@ class TimeColumn:
             ]
 
         best = min(readings.values(), key=lambda reading: np.isnat(reading).sum())
+        if len(readings) == 1:
+            expected = "day" if True in readings else "month"
+            swapped = np.isnat(best) & matches(text, _YEAR_LAST + ".*")[codes]
+            cells.require(~swapped, f"is not a {expected}-first date")
         cells.require(~np.isnat(best), _NOT_A_TIME)
         readings = {order: read for order, read in readings.items() if not np.isnat(read).any()}
         self._readings = {order: self._readings[order] for order in readings}
@@ -98,6 +104,18 @@ class TimeColumn:
                     "could be day-first or month-first; pass day_first=True or day_first=False",
                 )
         return readings
+
+
+def with_clock(dates: Cells, clock: pa.Array) -> Cells:
+    """A "date" column, refined by a "time" column that holds times of day or whole times."""
+    text, days = clock.cast(pa.string()), dates.values
+    if matches(text, TIME_PATTERN).all():
+        return replace(dates, values=clock)
+    if not matches(text, r"\d\d?:\d\d.*").any():
+        return dates
+    if pa.types.is_timestamp(days.type):
+        days = days.cast(pa.date32())
+    return replace(dates, values=pc.binary_join_element_wise(days.cast(pa.string()), text, " "))
 
 
 def _parse(text: pa.Array) -> Array:

@@ -131,7 +131,7 @@ def _text(path: Path, dialect: Dialect, wanted: Collection[str]) -> Iterator[Tab
         first = next(chunks)
         sep = dialect.sep or layout.find_separator(first, wanted)
         names, sample = layout.find_layout(layout.sample(first, sep), dialect.header, wanted)
-        hint = "; quote a field that holds the separator" if names[0] != 0 else LISTS_HINT
+        hint = f"; quote a field that holds the separator{LISTS_HINT}"
         data = chain([first.from_line(sample[0].line)] if sample else [], chunks)
         blocks = (tidied(delimited.block(chunk, sep, len(names), hint), names) for chunk in data)
         yield Table(names, blocks, sample, sep)

@@ -154,7 +154,7 @@ def _pairs(
     users = len(taste)
     activity = rng.lognormal(0, 0.7, users)
     second_taste = rng.integers(0, groups, users)
-    keys = np.empty(0, np.int64)
+    keys: Ints = np.empty(0, np.int64)
     wanted = rows
     for attempt in range(12):
         # The first round gives every user a few picks; later ones make up for repeated pairs.

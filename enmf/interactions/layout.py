@@ -18,6 +18,7 @@ logger = logging.getLogger("enmf")
 SAMPLE_ROWS = 200
 _SEPARATORS = ("::", "\t", ";", ",", "|", BLANKS)  # Those that are rarer inside fields come first.
 _MOST_TITLE_ROWS = 30
+_NUMBERS = re.compile(r"\d+ \d+( [\d,]+)+ ?")
 _NUMBER_OR_DATE = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*")
 
 
@@ -33,15 +34,20 @@ def sample(chunk: Chunk, sep: str) -> list[Row]:
 
 def find_separator(chunk: Chunk, wanted: Collection[str] = ()) -> str:
     """The separator that reveals a known header, or else the one that splits rows most evenly."""
-    samples = {sep: sample(chunk, sep) for sep in _SEPARATORS if sep in chunk.text[:100_000]}
+    lines = [line for line in chunk.text[:100_000].split("\n")[:SAMPLE_ROWS] if line] or [""]
     evenness = {}
-    for sep, rows in samples.items():
+    for sep in (sep for sep in _SEPARATORS if sep in chunk.text[:100_000]):
+        rows = sample(chunk, sep)
         widths = [len(row.cells) for row in rows if len(row.cells) > 1]
-        if 2 * len(widths) > len(rows) or (sep != BLANKS and len(rows) < 2 * _MOST_TITLE_ROWS):
-            if known_header(rows, wanted) is not None:
-                return sep
-            if 2 * len(widths) >= len(rows) > 0:
-                evenness[sep] = (sep != BLANKS, max(Counter(widths).values()))
+        if not rows:  # There is nothing but separators.
+            return sep
+        splits_most = 2 * len(widths) >= len(rows)
+        if (splits_most or sep != BLANKS) and known_header(rows, wanted) is not None:
+            return sep
+        # Spaces are common inside fields, so they come last, unless they part plain numbers.
+        likely = sep != BLANKS or all(map(_NUMBERS.fullmatch, lines))
+        if splits_most and not (_names_ids(lines[0]) and len(rows[0].cells) == 1):
+            evenness[sep] = (likely, max(Counter(widths).values()), likely and sep == BLANKS)
     # Without any, each line is one cell.
     return max(evenness, key=evenness.__getitem__, default="\t")
 
@@ -72,12 +78,15 @@ def find_layout(rows: Sequence[Row], header: bool | None, wanted: Collection[str
         return Layout(list(range(max(row.width for row in rows))), rows)
     if at:
         logger.warning("Skipped the title above the header on line %d", rows[at].line)
-    names = rows[at].cells
-    return Layout(names, rows[at + 1 :])
+    return Layout(list(rows[at].cells), rows[at + 1 :])
 
 
 def is_number_or_date(cell: str) -> bool:
     return bool(_NUMBER_OR_DATE.fullmatch(cell))
+
+
+def _names_ids(cell: str) -> bool:
+    return role_of(cell) in ("user", "item") or spelling(cell) == "id"
 
 
 def _numbers(row: Row) -> int:
@@ -85,7 +94,7 @@ def _numbers(row: Row) -> int:
 
 
 def _looks_like_header(row: Row, below: Sequence[Row], wanted: Collection[str]) -> bool:
-    if _numbers(row):
+    if _numbers(row) and not _names_ids(row.cells[0]):
         return False
     for at, cell in enumerate(row.cells):
         column = [other.cells[at] for other in below if at < len(other.cells) and other.cells[at]]

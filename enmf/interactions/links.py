@@ -10,9 +10,10 @@ from scipy import sparse
 from enmf.errors import InputError
 from enmf.interactions.attributes import indicator, labels, selector
 from enmf.interactions.columns import role_of, spelling
+from enmf.interactions.ids import encoded
 from enmf.interactions.quantities import quantities
 from enmf.interactions.repeats import last_of_each
-from enmf.interactions.sources import cells_of, encoded
+from enmf.interactions.table import cells_of
 from enmf.interactions.vocabulary import Vocabulary
 
 End = Literal["user", "item", "category"]

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from enmf.arrays import Floats, Ints, Mask
 from enmf.errors import InputError
-from enmf.interactions import reader, sources, splits
+from enmf.interactions import reader, recoding, sources, splits
 from enmf.interactions.checksum import checksum
 from enmf.interactions.columns import Column
 from enmf.interactions.files import Dialect, FilePath
@@ -262,28 +262,13 @@ class Interactions:
             self,
             users=users,
             items=items,
-            user_codes=_recoded(self.user_codes, self.users, users),
-            item_codes=_recoded(self.item_codes, self.items, items),
+            user_codes=recoding.recoded(self.user_codes, self.users, users),
+            item_codes=recoding.recoded(self.item_codes, self.items, items),
         )
 
     def concat(self, other: Any) -> "Interactions":
         """These rows followed by those of `other`; a pair that is in both becomes one row."""
-        other = self.coerce(other)
-        users, items = self.users.extended(other.users), self.items.extended(other.items)
-        parts = [unmerged(log).reindexed(users, items) for log in (self, other)]
-        per_second = max(log.ticks_per_second for log in parts)
-        joined: dict[str, Any] = {}
-        for name in ("user_codes", "item_codes", "ratings", "times", "weights"):
-            first, second = (getattr(log, name) for log in parts)
-            if (first is None) != (second is None):
-                raise InputError(f"only one of the two logs has {name}, so they cannot be joined")
-            if first is not None:
-                if name == "times":
-                    first = first * (per_second // self.ticks_per_second)
-                    second = second * (per_second // other.ticks_per_second)
-                joined[name] = np.concatenate([first, second])
-        both = other.side.updated(self.side)
-        return merged(replace(parts[0], **joined, ticks_per_second=per_second, side=both))
+        return recoding.joined(self, self.coerce(other))
 
     def filter(
         self, min_user: int = 1, min_item: int = 1, *, repeat: bool = True
@@ -293,7 +278,7 @@ class Interactions:
         IDs that are left without a row are dropped as well.
         """
         log = self.take(splits.frequent_rows(self, min_user, min_item, repeat))
-        return log.reindexed(_used(log.users, log.user_codes), _used(log.items, log.item_codes))
+        return recoding.without_idle_ids(log)
 
     def split_last(self, by: str = "time", seed: int = 0) -> Halves:
         """Hold out one liked item of each user who has two or more: (the rest, the held rows).
@@ -363,16 +348,3 @@ class Interactions:
         extras = ", ".join([*has, *sorted(self.side.names)])
         size = f"{len(self):,} rows, {len(self.users):,} users, {len(self.items):,} items"
         return f"<Interactions: {size}{'; ' if extras else ''}{extras}>"
-
-
-def _recoded(codes: Ints, old: Vocabulary, new: Vocabulary) -> Ints:
-    if new is old or new == old:
-        return codes
-    recoded = new.codes_of(old)[codes]
-    if recoded.min(initial=0) < 0:
-        raise InputError(f"the new vocabulary lacks the ID {old.decode(codes[recoded.argmin()])}")
-    return recoded
-
-
-def _used(ids: Vocabulary, codes: Ints) -> Vocabulary:
-    return Vocabulary.trusted(ids.ids[np.bincount(codes, minlength=len(ids)) > 0])

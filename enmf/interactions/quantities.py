@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enmf.arrays import Floats
+from enmf.arrays import Floats, Mask
 from enmf.errors import InputError
 from enmf.interactions.table import Cells, is_text, matches
 
 _SPACERS = " '\u2019\u00a0\u202f"
 _GROUPING = {".": ",", ",": "."}
+_ANY_LOCALE = (";", "\t", None)  # Separators that files with decimal commas use.
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -37,7 +38,7 @@ def numbers(cells: Cells, decimal: str | None = None, sep: str | None = None) ->
             return _floats(values)
         except pa.ArrowNotImplementedError:
             return np.full(len(values), np.nan)
-    if decimal == "." or (decimal is None and sep != ";"):
+    if decimal == "." or (decimal is None and sep not in _ANY_LOCALE):
         with suppress(pa.ArrowInvalid):
             return _floats(values)
 
@@ -48,16 +49,26 @@ def numbers(cells: Cells, decimal: str | None = None, sep: str | None = None) ->
     if decimal is None:
         failures = {mark: np.isnan(reading)[codes].sum() for mark, reading in readings.items()}
         decimal = min(failures, key=failures.__getitem__)
-        unclear = matches(text, _EITHER_WAY)
-        if unclear.any() and not any(failures.values()):
-            commas = matches(text, ".*,.*").any()
-            if commas and sep == ";":
+        if not any(failures.values()):
+            if sep == ";" and matches(text, ".*,.*").any():
                 decimal = ","
-            elif commas or (sep == ";" and not matches(text, r".*\..*").all()):
+            else:
                 cells.require(
-                    ~unclear[codes], "could be thousands or a fraction; pass decimal='.' or ','"
+                    ~_unclear(text, sep)[codes],
+                    "could be thousands or a fraction; pass decimal='.' or decimal=','",
                 )
     return readings[decimal][codes]
+
+
+def _unclear(text: pa.Array, sep: str | None) -> Mask:
+    """Among numbers that are all valid with either decimal mark, those that leave real doubt."""
+    unclear = matches(text, _EITHER_WAY)
+    if not unclear.any() or matches(text, ".*,.*").any():
+        return unclear
+    # A point is a decimal point, unless "1.200" stands beside a bare "7".
+    if matches(text, r".*\..*").all():
+        return np.zeros_like(unclear)
+    return unclear if sep == ";" else unclear & matches(text, ".*0")
 
 
 def _read(text: pa.Array, mark: str) -> Floats:

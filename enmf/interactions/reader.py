@@ -3,29 +3,25 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from enmf.arrays import Array, Ints
+from enmf.arrays import Array
 from enmf.errors import InputError
 from enmf.interactions import delimited, files, layout
-from enmf.interactions.columns import Column, find_roles, spelling, without_header
-from enmf.interactions.dates import TimeColumn
+from enmf.interactions.columns import Column, log_roles, without_header
+from enmf.interactions.dates import TIME_PATTERN, TimeColumn, with_clock
 from enmf.interactions.files import LISTS_HINT, Dialect, FilePath
+from enmf.interactions.ids import IdColumn
 from enmf.interactions.quantities import quantities
-from enmf.interactions.table import Block, Cells, Table, is_text, matches
-from enmf.interactions.vocabulary import Vocabulary
+from enmf.interactions.table import Block, Cells, Table
 
 logger = logging.getLogger("enmf")
-
-NOT_AN_ID = "is not an ID"
-_WAITING_IDS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ def file_fields(
     with files.reporting(path) as file:
         if format == "lists":
             table = Table(["user", "item"], _list_blocks(file, dialect))
-            return table_fields(table, find_roles(table.names, chosen), notation)
+            return table_fields(table, log_roles(table.names, chosen), notation)
         wanted = [
             name for name in chosen.values() if isinstance(name, str) and not name.isdecimal()
         ]
@@ -54,7 +50,7 @@ def file_fields(
 
 def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> dict[str, Any]:
     """The fields of `Interactions` that the given columns hold."""
-    ids = {role: _IdColumn() for role in ("user", "item") if role in roles}
+    ids = {role: IdColumn() for role in ("user", "item") if role in roles}
     amounts: dict[str, list[Array]] = {role: [] for role in ("rating", "weight") if role in roles}
     time = TimeColumn(notation.day_first, notation.decimal, table.sep)
     rows = 0
@@ -67,8 +63,9 @@ def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> 
             if role in ids:
                 ids[role].add(cells)
             elif role == "time":
-                time.add(_with_clock(cells, table, block))
-            else:
+                clock = _plain(block.columns[roles["clock"]]) if "clock" in roles else None
+                time.add(cells if clock is None else with_clock(cells, clock))
+            elif role in amounts:
                 amounts[role].append(_amounts(cells, role, table, notation))
     if not rows:
         raise InputError("there is a header but no row of data")
@@ -81,44 +78,6 @@ def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> 
     if "time" in roles:
         fields["times"], fields["ticks_per_second"] = time.finish()
     return fields
-
-
-class _IdColumn:
-    """Collects the blocks of an ID column as int32 codes."""
-
-    def __init__(self) -> None:
-        self._known: list[pa.Array] = []  # The distinct IDs so far: none, or one array.
-        self._waiting: list[pa.Array] = []
-        self._codes: list[Array] = []
-
-    def add(self, cells: Cells) -> None:
-        values = cells.values
-        if not is_text(values) and not pa.types.is_integer(values.type):
-            ids, codes = Vocabulary.factorize(values.to_pylist())
-            values = pa.array(list(map(str, ids)), pa.string()).take(
-                pa.array(codes, mask=codes < 0)
-            )
-        filled = pc.not_equal(values, "") if is_text(values) else values.is_valid()
-        if not pc.all(filled, skip_nulls=False).as_py():
-            cells.require(filled.fill_null(False), NOT_AN_ID)
-        self._waiting.append(values)
-        # Each pass hashes the known IDs again, so it waits until that is a small part of its work.
-        if sum(map(len, self._waiting)) > max(_WAITING_IDS, 4 * sum(map(len, self._known))):
-            self._encode()
-
-    def finish(self) -> tuple[Vocabulary, Ints]:
-        if self._waiting:
-            self._encode()
-        ids, recode = Vocabulary.factorize(self._known[0].to_pandas())
-        if recode.min() < 0:
-            raise InputError("an ID holds nothing but spaces")
-        codes, self._codes = np.concatenate(self._codes), []
-        return ids, codes
-
-    def _encode(self) -> None:
-        coded = pa.chunked_array(self._known + self._waiting).dictionary_encode().chunks
-        self._codes.append(np.concatenate([part.indices for part in coded[len(self._known) :]]))
-        self._known, self._waiting = [coded[-1].dictionary], []
 
 
 def _plain(values: pa.Array) -> pa.Array:
@@ -136,24 +95,13 @@ def _amounts(cells: Cells, role: str, table: Table, notation: Notation) -> Array
         raise InputError(f"{error}{LISTS_HINT}") from None
 
 
-def _with_clock(dates: Cells, table: Table, block: Block) -> Cells:
-    """A "date" column joined with the time of day from a "time" column, if there is one."""
-    names = [spelling(name) for name in table.names]
-    if spelling(dates.name).endswith("date") and "time" in names:
-        clock = _plain(block.columns[names.index("time")])
-        if is_text(clock) and is_text(dates.values) and matches(clock, r"\d\d?:\d\d.*").any():
-            parts = (part.cast(pa.string()) for part in (dates.values, clock))
-            return replace(dates, values=pc.binary_join_element_wise(*parts, " "))
-    return dates
-
-
 def _roles(table: Table, chosen: Mapping[str, Column], dialect: Dialect) -> dict[str, int]:
     if len(table.names) < 2:
         raise InputError("found one column, but a user and an item are needed; check sep=")
     if not table.has_header:
         chosen = _by_position(table, chosen, dialect)
     try:
-        roles = find_roles(table.names, chosen)
+        roles = log_roles(table.names, chosen)
     except InputError as error:
         guessed = table.has_header and table.sample and dialect.header is None
         raise InputError(f"{error}{' (header=False if that is data)' if guessed else ''}") from None
@@ -171,7 +119,7 @@ def _by_position(
         if odd := next((row for row in rows if row.width != usual), None):
             raise InputError(
                 f"line {odd.line} has {odd.width} filled columns and line {rows[0].line} has "
-                f"{usual}{LISTS_HINT}"
+                f"{usual}, and there is no header{LISTS_HINT}"
             )
         packed = width == 2 and any(
             re.fullmatch(r"\d+([ ,]+\d+){2,}", row.cells[1]) for row in rows
@@ -185,13 +133,9 @@ def _by_position(
     if dialect.header is None and not any(map(layout.is_number_or_date, rows[0].cells)):
         logger.warning("Line %d is read as data; if it is a header, pass header=True", rows[0].line)
     unnamed = all(chosen[role] is None for role in ("rating", "time", "weight"))
-    if width == 3 and unnamed and all(_is_time(row.cells[-1]) for row in rows):
+    if width == 3 and unnamed and all(re.fullmatch(TIME_PATTERN, row.cells[-1]) for row in rows):
         chosen = {**chosen, "time": 2}
     return without_header(width, chosen)
-
-
-def _is_time(cell: str) -> bool:
-    return bool(re.fullmatch(r"\d{9,}(\.\d+)?|\d+[-./]\d+[-./]\d+.*", cell))
 
 
 def _list_blocks(path: Path, dialect: Dialect) -> Iterator[Block]:

@@ -114,7 +114,7 @@ def _repeated_rows(raw: "Interactions") -> tuple[Ints, Ints] | None:
 
 def _pair_keys(raw: "Interactions") -> Ints:
     users, items = raw.shape
-    keys = raw.user_codes.astype(np.int32 if users * items < 2**31 else np.int64)
+    keys: Ints = raw.user_codes.astype(np.int32 if users * items < 2**31 else np.int64)
     keys *= items
     keys += raw.item_codes
     return keys

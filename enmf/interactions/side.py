@@ -42,7 +42,7 @@ class Side:
         for role, name in _TABLES.items():
             if attributes[role] is not None:
                 with _reading(name, attributes[role]) as frame:
-                    tables[name] = Attributes.from_frame(frame, role)
+                    tables[name] = Attributes.from_frame(frame, role, ids[role])
                     _check_overlap(name, tables[name].ids, ids[role], role)
         for name in links:
             with _reading(name, links[name]) as frame:

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
-from enmf.arrays import Ints
 from enmf.errors import InputError
-from enmf.interactions.columns import Column, by_position, find_roles, spelling, with_named_index
-from enmf.interactions.reader import NOT_AN_ID, Notation, table_fields
-from enmf.interactions.table import Block, Cells, Table
+from enmf.interactions.columns import Column, by_position, log_roles, with_named_index
+from enmf.interactions.ids import encoded
+from enmf.interactions.reader import Notation, table_fields
+from enmf.interactions.table import Block, Table, cells_of
 from enmf.interactions.vocabulary import Vocabulary
 
 logger = logging.getLogger("enmf")
@@ -26,37 +25,18 @@ def frame_fields(
         raise InputError(f"expected a DataFrame, got {type(frame).__name__}")
     frame = with_named_index(frame)
     names = list(frame.columns)
-    roles = find_roles(names, by_position(frame, chosen))
+    roles = log_roles(names, by_position(frame, chosen))
     if not len(frame):
         raise InputError("the frame has no rows")
     fields: dict[str, Any] = {}
     for role in ("user", "item"):
         fields[f"{role}s"], fields[f"{role}_codes"] = encoded(frame.iloc[:, roles.pop(role)])
     if roles:
-        used = {*roles.values(), *(at for at, name in enumerate(names) if spelling(name) == "time")}
-        cells = {at: cells_of(frame.iloc[:, at]) for at in used}
-        columns = [cells[at].values if at in used else None for at in range(len(names))]
-        block = Block(columns, cells[min(used)].place)
+        cells = {at: cells_of(frame.iloc[:, at]) for at in roles.values()}
+        columns = [cells[at].values if at in cells else None for at in range(len(names))]
+        block = Block(columns, cells[min(cells)].place)
         fields |= table_fields(Table(names, [block]), roles, notation)
     return fields
-
-
-def encoded(column: pd.Series) -> tuple[Vocabulary, Ints]:
-    """A column's IDs and each row's code; an empty cell is an error."""
-    ids, codes = Vocabulary.factorize(column)
-    if codes.min(initial=0) < 0:
-        raise cells_of(column).error(int(codes.argmin()), NOT_AN_ID)
-    return ids, codes
-
-
-def cells_of(column: pd.Series) -> Cells:
-    try:
-        values = pa.array(column)
-    except (pa.ArrowException, OverflowError, TypeError):  # Values of several types.
-        values = pa.array(column.astype(str))
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    return Cells(values, column.name, lambda row: f"row {column.index[row]}")
 
 
 def matrix_fields(matrix: Any, values: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -60,6 +61,16 @@ class Cells:
         valid = np.asarray(valid)
         if not valid.all():
             raise self.error(int(valid.argmin()), problem)
+
+
+def cells_of(column: pd.Series) -> Cells:
+    try:
+        values = pa.array(column)
+    except (pa.ArrowException, OverflowError, TypeError):  # Values of several types.
+        values = pa.array(column.astype(str))
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    return Cells(values, column.name, lambda row: f"row {column.index[row]}")
 
 
 def is_text(values: pa.Array) -> bool:

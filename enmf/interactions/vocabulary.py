@@ -175,8 +175,8 @@ def _sequence(ids: Any) -> Any:
         return [ids]
     if isinstance(ids, pd.Series | pd.Index):
         return ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
-    if getattr(ids, "ndim", 1) > 1:
-        raise InputError(f"expected a flat list of IDs, got a table of shape {ids.shape}")
+    if len(shape := getattr(ids, "shape", ())) > 1:
+        raise InputError(f"expected a flat list of IDs, got a table of shape {shape}")
     if isinstance(ids, np.ndarray | pd.api.extensions.ExtensionArray):
         return ids
     return np.asarray(ids) if hasattr(ids, "__array__") else list(ids)

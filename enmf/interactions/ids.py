@@ -1,0 +1,86 @@
+"""Reading a column of IDs into a vocabulary and int32 codes."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from enmf.arrays import Array, Ints
+from enmf.errors import InputError
+from enmf.interactions.table import Cells, cells_of, is_text, matches
+from enmf.interactions.vocabulary import Vocabulary
+
+logger = logging.getLogger("enmf")
+
+WAITING_IDS = 1 << 20
+_NOT_AN_ID = "is not an ID"
+_SUSPECTS = {
+    r"\d+\.0|\d\.\d+E\+\d+": "look like numbers that a spreadsheet or a data frame has rewritten",
+    r"(?s).*\n.*": "span several lines, which may come from a stray quote",
+}
+
+
+def encoded(column: pd.Series) -> tuple[Vocabulary, Ints]:
+    """A frame column's IDs and each row's code; an empty cell is an error."""
+    ids, codes = Vocabulary.factorize(column)
+    if codes.min(initial=0) < 0:
+        raise cells_of(column).error(int(codes.argmin()), _NOT_AN_ID)
+    return ids, codes
+
+
+class IdColumn:
+    """Collects the blocks of a file's ID column."""
+
+    def __init__(self) -> None:
+        self._known: list[pa.Array] = []  # The distinct IDs so far: none, or one array.
+        self._waiting: list[pa.Array] = []
+        self._codes: list[Array] = []
+
+    def add(self, cells: Cells) -> None:
+        values = cells.values
+        if not is_text(values) and not pa.types.is_integer(values.type):
+            ids, codes = Vocabulary.factorize(values.to_pylist())
+            values = pa.array(list(map(str, ids)), pa.string()).take(
+                pa.array(codes, mask=codes < 0)
+            )
+        filled = pc.not_equal(values, "") if is_text(values) else values.is_valid()
+        if not pc.all(filled, skip_nulls=False).as_py():
+            cells.require(filled.fill_null(False), _NOT_AN_ID)
+        self._waiting.append(values)
+        # Each pass hashes the known IDs again, so it waits until that is a small part of its work.
+        if sum(map(len, self._waiting)) > max(WAITING_IDS, 4 * sum(map(len, self._known))):
+            self._encode()
+
+    def finish(self) -> tuple[Vocabulary, Ints]:
+        if self._waiting:
+            self._encode()
+        distinct = self._known[0]
+        if is_text(distinct):
+            _report_suspects(distinct)
+        ids, recode = Vocabulary.factorize(distinct.to_pandas())
+        if recode.min() < 0:
+            raise InputError("an ID holds nothing but spaces")
+        codes, self._codes = np.concatenate(self._codes), []
+        return ids, codes
+
+    def _encode(self) -> None:
+        coded = pa.chunked_array(self._known + self._waiting).dictionary_encode().chunks
+        self._codes.append(np.concatenate([part.indices for part in coded[len(self._known) :]]))
+        self._known, self._waiting = [coded[-1].dictionary], []
+
+
+def _report_suspects(ids: pa.Array) -> None:
+    """IDs are never changed, so point out those that were probably damaged on their way here."""
+    for pattern, symptom in _SUSPECTS.items():
+        if (found := matches(ids, pattern)).any():
+            example = ids[int(found.argmax())].as_py()
+            logger.warning("%d IDs, such as %.40r, %s", found.sum(), example, symptom)
+    if not pc.all(pc.string_is_ascii(ids)).as_py():
+        forms = pd.Series(ids.to_pandas()).str.normalize("NFKC")
+        if (twins := forms[forms.duplicated()]).size:
+            logger.warning(
+                "%d IDs, such as %.40r, differ from another only in their Unicode form",
+                *(len(twins), twins.iloc[0]),
+            )
