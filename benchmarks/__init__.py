@@ -1,0 +1,1 @@
+"""This library beside its peers: `python -m benchmarks`."""

@@ -1,0 +1,88 @@
+"""Timing, and the table that every suite of benchmarks writes."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from enmf.files import replacing
+
+THREADS = numba.config.NUMBA_NUM_THREADS
+"""Every library gets this many."""
+
+
+class Row(NamedTuple):
+    """One job, done by this library and by a peer in the same process."""
+
+    work: str
+    data: str
+    seconds: float
+    peer: str
+    peer_seconds: float
+    note: str = ""  # The quality that each reached, and anything else that the times need.
+
+
+def seconds(call: Callable[[], object]) -> float:
+    """The time of one call."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def median_seconds(call: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
+    """The median time of a call, after one that loads its kernels."""
+    if warm_up:
+        call()
+    return statistics.median(seconds(call) for _ in range(repeats))
+
+
+def one_blas_thread() -> threadpool_limits:
+    """What `implicit` asks for: it runs its own threads."""
+    return threadpool_limits(1, "blas")
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
+    return f"{THREADS} threads of {next(names, platform.processor())}"
+
+
+def markdown(table: pd.DataFrame) -> str:
+    lines = [table.columns, ["---"] * table.shape[1], *table.astype(str).to_numpy()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def write(name: str, text: str, out_dir: Path) -> None:
+    """Print a suite's results, and write them to `out_dir/benchmark_NAME.md`."""
+    print(text)
+    method = f"`python -m benchmarks --suites={name}` on {hardware()}."
+    with replacing(out_dir / f"benchmark_{name}.md") as draft:
+        draft.write_text(f"# Benchmark: {name}\n\n{method}\n\n{text}", encoding="utf-8")
+
+
+def record(name: str, rows: Sequence[Row], out_dir: Path) -> None:
+    """`write` the rows as a table. A ratio below 1 means that this library is faster."""
+    table = pd.DataFrame(
+        {
+            "Work": row.work,
+            "Data": row.data,
+            "enmf": _duration(row.seconds),
+            "Peer": row.peer,
+            "Peer's time": _duration(row.peer_seconds),
+            "Ratio": f"{row.seconds / row.peer_seconds:.3g}",
+            "Note": row.note,
+        }
+        for row in rows
+    )
+    write(name, markdown(table), out_dir)
+
+
+def _duration(value: float) -> str:
+    return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
