@@ -1,0 +1,1 @@
+"""The `enmf` command: one module a subcommand."""
