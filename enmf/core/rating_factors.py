@@ -1,0 +1,165 @@
+"""Matrix factorisation of ratings by alternating least squares: what UserReg and BiasedMF share."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from enmf import ops
+from enmf.arrays import Floats
+from enmf.core.layers import Table
+from enmf.core.rating import RatingFactorModel
+from enmf.core.settings import Range, setting
+from enmf.core.training_set import TrainingSet
+
+# They keep a row's system regular when every penalty is 0.
+_LEAST_RIDGE, _BOOST = 1e-6, 2e-6
+
+
+class Anchor(NamedTuple):
+    """One more term of the objective: the sum over rows of `weights[r] * |x_r - centres[r]|^2`."""
+
+    weights: Any
+    centres: tf.Tensor
+
+
+class Rows(NamedTuple):
+    """One side's solution, and its error, penalties and anchor term added up."""
+
+    vectors: tf.Tensor
+    biases: tf.Tensor
+    objective: tf.Tensor
+
+
+def padded(table: tf.Tensor) -> tf.Tensor:
+    """The table with zero columns up to a width at which the kernels use whole registers."""
+    return tf.pad(table, [[0, 0], [0, -table.shape[1] % 16]])
+
+
+class AlternatingModel(RatingFactorModel):
+    """Predicts mean + b_u + b_i + p_u . q_i. On standardised ratings it minimises
+
+        sum of e^2 + sum over users and items, each with n ratings, of
+            (penalty + rating_penalty * n) * |vector|^2 + (bias_penalty + rating_penalty * n) * b^2
+
+    A subclass adds terms by passing an `Anchor` to `solve_users` or `solve_items`.
+    """
+
+    dim: int = setting(10, at_least=1)
+    penalty: float = setting(None, at_least=0, search=Range(0.5, 60.0, log=True))
+    rating_penalty: float = setting(None, at_least=0, search=Range(0.001, 0.2, log=True))
+    bias_penalty: float = setting(None, at_least=0, search=Range(0.5, 20.0, log=True))
+    epochs: int = setting(15, at_least=0)
+
+    few_large_steps = True
+
+    biased: ClassVar[bool] = True
+    """If False, the biases stay at 0."""
+
+    def default_penalties(self) -> tuple[float, float]:
+        """`penalty` and `rating_penalty`, if neither is given."""
+        return 10.0, 0.02
+
+    def defaults(self) -> dict[str, Any]:
+        given = self.get_config()
+        chosen = given.get("penalty") is not None or given.get("rating_penalty") is not None
+        overall, per_rating = (0.0, 0.0) if chosen else self.default_penalties()
+        biases = float(np.mean(self.scale.shrinkage))
+        return {"penalty": overall, "rating_penalty": per_rating, "bias_penalty": biases}
+
+    def create_weights(self) -> None:
+        self.p = Table(self.num_users, self.dim, name="users")
+        self.q = Table(self.num_items, self.dim, name="items")
+        self.user_biases = Table(self.num_users, name="user_biases")
+        self.item_biases = Table(self.num_items, name="item_biases")
+
+    def initialize(self) -> None:
+        self.q.assign(0.1 * self.rng.standard_normal((self.num_items, self.dim), np.float32))
+
+    def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
+        users = self.user_rows(self.p(), self.user_biases())
+        return users, self.item_rows(self.q(), self.item_biases())
+
+    def targets(self, ratings: Floats) -> Floats:
+        """What the model fits, given standardised ratings."""
+        return ratings
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        """One sweep. The loss is the objective between its two halves."""
+        loss = self.solve_users() + self.item_penalty()
+        self.solve_items()
+        return {"loss": loss}
+
+    def solve_users(self, anchor: Anchor | None = None) -> tf.Tensor:
+        """Set every user to their optimum. Returns the objective without the items' penalty."""
+        ratings = self.scale.standardised
+        rows = self.solve(self.data.seen, ratings, self.q(), self.item_biases(), anchor)
+        self.p.assign(rows.vectors)
+        self.user_biases.assign(rows.biases)
+        return rows.objective
+
+    def solve_items(self, anchor: Anchor | None = None) -> tf.Tensor:
+        """Set every item to its optimum. Returns the objective without the users' penalty."""
+        ratings = self.scale.standardised_by_item
+        rows = self.solve(self.data.seen.T, ratings, self.p(), self.user_biases(), anchor)
+        self.q.assign(rows.vectors)
+        self.item_biases.assign(rows.biases)
+        return rows.objective
+
+    def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor | None:
+        """What `solve_users` would be given for these users."""
+        return None
+
+    def fold_in(self, newcomers: TrainingSet) -> tf.Tensor:
+        ratings, anchor = self.scale.standardise(newcomers.ratings), self.newcomer_anchor(newcomers)
+        rows = self.solve(newcomers.seen, ratings, self.q(), self.item_biases(), anchor)
+        return self.user_rows(rows.vectors, rows.biases)
+
+    def ridges(self, cells: ops.Cells) -> tuple[Floats, Floats]:
+        """For each row of `cells`, the weights of the penalties on its vector and on its bias."""
+        per_rating = np.float32(self.rating_penalty) * cells.counts.astype(np.float32)
+        return per_rating + self.penalty, per_rating + self.bias_penalty
+
+    def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
+        """The weights that pull the rows' vectors to 0, beside the anchor."""
+        return self.ridges(cells)[0]
+
+    def user_penalty(self) -> tf.Tensor:
+        return self._penalty(self.data.seen, self.p(), self.user_biases())
+
+    def item_penalty(self) -> tf.Tensor:
+        return self._penalty(self.data.seen.T, self.q(), self.item_biases())
+
+    def solve(
+        self,
+        cells: ops.Cells,
+        ratings: Floats,
+        other: tf.Tensor,
+        other_biases: tf.Tensor,
+        anchor: Anchor | None = None,
+    ) -> Rows:
+        """The best vector and bias for each row of `cells`, given the `other` side."""
+        dim, on_bias = self.dim, self.ridges(cells)[1]
+        table = padded(tf.pad(other, [[0, 0], [0, 1]], constant_values=float(self.biased)))
+        on_vector, pull, constant = self.vector_ridges(cells, anchor), None, 0.0
+        if anchor is not None:
+            pull = tf.reshape(anchor.weights, [-1, 1]) * anchor.centres
+            on_vector, constant = on_vector + anchor.weights, tf.reduce_sum(pull * anchor.centres)
+            pull = tf.pad(pull, [[0, 0], [0, table.shape[1] - dim]])
+        problems = ops.RowProblems(
+            cells,
+            table,
+            targets=self.targets(ratings),
+            offsets=other_biases,
+            gram=np.diag(np.arange(table.shape[1]) < dim).astype(np.float32),
+            gram_scales=on_vector - on_bias,
+            ridge=on_bias + _LEAST_RIDGE,
+            boost=_BOOST,
+            pull=pull,
+        )
+        rows, objective = ops.solve_rows(problems)
+        return Rows(rows[:, :dim], rows[:, dim], objective + constant)
+
+    def _penalty(self, cells: ops.Cells, vectors: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
+        on_vector, on_bias = self.ridges(cells)
+        return tf.reduce_sum(on_vector * tf.reduce_sum(vectors**2, 1) + on_bias * biases**2)
