@@ -1,0 +1,1 @@
+"""Choosing settings on validation data (`tune`), and comparing models (`compare`)."""
