@@ -40,6 +40,15 @@ _NAMES = {
         {"timestampms", "timems", "ts", "eventtimestamp"},
         {"date", "createdat", "ratedat", "eventdate", "orderdate", "invoicedate", "purchasedate"},
         {"time", "tdat", "reviewdate", "reviewtime", "transactiondate", "purchasedat"},
+        {
+            "purchasetime",
+            "ordertime",
+            "clicktime",
+            "clickedat",
+            "viewedat",
+            "watchedat",
+            "playedat",
+        },
     ],
     "weight": [{"weight", "weights"}, {"plays", "playcount", "listencount", "count", "confidence"}],
 }

@@ -123,9 +123,10 @@ def _parse(text: pa.Array) -> Array:
     # Left to itself, pandas would complete "May" or "10:30", and read month 13 as a day.
     whole = matches(text, _WITH_WORDS) & ~matches(text, r"\d{4}[-./](?:1[3-9]|[2-9]\d).*")
     whole &= ~matches(text, r"\d{1,2}[-./]\d{1,2}[-./].*")
-    strings = pc.if_else(whole, text, None).to_pandas()
+    strings = pc.if_else(whole, pc.replace_substring(text, " UTC", ""), None).to_pandas()
     parsed = np.full(len(text), np.datetime64("NaT"), "datetime64[us]")
-    for form in ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "mixed"):
+    # From quick to slow. None takes the form of the first value left; "May" fits two forms.
+    for form in ("ISO8601", None, None, "mixed"):
         left = whole & np.isnat(parsed)
         if left.any():
             with warnings.catch_warnings(action="ignore"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enmf.arrays import Array, Ints
+from enmf.arrays import Ints
 from enmf.errors import InputError
 from enmf.interactions.table import Cells, cells_of, is_text, matches
 from enmf.interactions.vocabulary import Vocabulary
@@ -36,7 +36,7 @@ class IdColumn:
     def __init__(self) -> None:
         self._known: list[pa.Array] = []  # The distinct IDs so far: none, or one array.
         self._waiting: list[pa.Array] = []
-        self._codes: list[Array] = []
+        self._codes = bytearray()  # It grows in place, so the codes are never held twice.
 
     def add(self, cells: Cells) -> None:
         values = cells.values
@@ -62,12 +62,12 @@ class IdColumn:
         ids, recode = Vocabulary.factorize(distinct.to_pandas())
         if recode.min() < 0:
             raise InputError("an ID holds nothing but spaces")
-        codes, self._codes = np.concatenate(self._codes), []
-        return ids, codes
+        return ids, np.frombuffer(self._codes, np.int32)
 
     def _encode(self) -> None:
         coded = pa.chunked_array(self._known + self._waiting).dictionary_encode().chunks
-        self._codes.append(np.concatenate([part.indices for part in coded[len(self._known) :]]))
+        for part in coded[len(self._known) :]:
+            self._codes += part.indices.to_numpy().data
         self._known, self._waiting = [coded[-1].dictionary], []
 
 
@@ -76,11 +76,12 @@ def _report_suspects(ids: pa.Array) -> None:
     for pattern, symptom in _SUSPECTS.items():
         if (found := matches(ids, pattern)).any():
             example = ids[int(found.argmax())].as_py()
-            logger.warning("%d IDs, such as %.40r, %s", found.sum(), example, symptom)
+            logger.warning("IDs such as %.40r %s (%d in all)", example, symptom, found.sum())
     if not pc.all(pc.string_is_ascii(ids)).as_py():
         forms = pd.Series(ids.to_pandas()).str.normalize("NFKC")
         if (twins := forms[forms.duplicated()]).size:
             logger.warning(
-                "%d IDs, such as %.40r, differ from another only in their Unicode form",
-                *(len(twins), twins.iloc[0]),
+                "IDs such as %.40r differ from another only in their Unicode form (%d in all)",
+                twins.iloc[0],
+                len(twins),
             )

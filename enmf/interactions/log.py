@@ -18,7 +18,7 @@ from enmf.interactions.checksum import checksum
 from enmf.interactions.columns import Column
 from enmf.interactions.files import Dialect, FilePath
 from enmf.interactions.reader import Notation
-from enmf.interactions.repeats import Events, merged, pick, unmerged
+from enmf.interactions.repeats import Repeats, merged, pick, unmerged
 from enmf.interactions.side import Side
 from enmf.interactions.times import Times, cut_point
 from enmf.interactions.vocabulary import Vocabulary
@@ -48,7 +48,7 @@ class Interactions:
     weight_scale: str = "log"
     ticks_per_second: int = 1
     side: Side = field(default_factory=Side)
-    events: Events | None = None
+    repeats: Repeats | None = None
 
     def __post_init__(self) -> None:
         if self.weight_scale not in ("log", "raw"):
@@ -239,7 +239,8 @@ class Interactions:
         if rows.dtype == bool:
             if rows.shape != (len(self),):
                 raise InputError(f"the mask has shape {rows.shape}, the log {len(self)} rows")
-            rows = np.flatnonzero(rows)
+            # Indices are quicker than a mask, unless nearly all rows stay.
+            rows = rows if np.count_nonzero(rows) > 0.9 * len(self) else np.flatnonzero(rows)
         elif not rows.size:
             rows = np.empty(0, int)
         elif rows.ndim != 1 or np.count_nonzero(splits.mask_of(rows, len(self))) < len(rows):
@@ -251,7 +252,7 @@ class Interactions:
             ratings=pick(self.ratings, rows),
             times=pick(self.times, rows),
             weights=pick(self.weights, rows),
-            events=self.events and self.events.of_rows(rows, len(self)),
+            repeats=self.repeats and self.repeats.of_rows(rows, len(self)),
         )
 
     def reindexed(self, users: Vocabulary, items: Vocabulary) -> "Interactions":

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from enmf.arrays import Array
 from enmf.errors import InputError
 from enmf.interactions import delimited, files, layout
 from enmf.interactions.columns import Column, log_roles, without_header
@@ -22,6 +21,8 @@ from enmf.interactions.quantities import quantities
 from enmf.interactions.table import Block, Cells, Table
 
 logger = logging.getLogger("enmf")
+
+_MANY_CELLS = 10**7
 
 
 @dataclass(frozen=True)
@@ -45,38 +46,46 @@ def file_fields(
             name for name in chosen.values() if isinstance(name, str) and not name.isdecimal()
         ]
         with files.open_table(file, dialect, wanted) as table:
-            return table_fields(table, _roles(table, chosen, dialect), notation)
+            roles = _roles(table, chosen, dialect)
+            try:
+                return table_fields(table, roles, notation)
+            except InputError as error:
+                if table.has_header or LISTS_HINT in str(error):
+                    raise
+                raise InputError(f"{error}{LISTS_HINT}") from None
 
 
 def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> dict[str, Any]:
     """The fields of `Interactions` that the given columns hold."""
     ids = {role: IdColumn() for role in ("user", "item") if role in roles}
-    amounts: dict[str, list[Array]] = {role: [] for role in ("rating", "weight") if role in roles}
+    amounts = {role: bytearray() for role in ("rating", "weight") if role in roles}
     time = TimeColumn(notation.day_first, notation.decimal, table.sep)
-    rows = 0
+    cell_count = 0
     for block in table.blocks:
         for role, at in roles.items():
             cells = Cells(_plain(block.columns[at]), table.names[at], block.place)
             if not len(cells.values):
                 break
-            rows += len(cells.values)
+            cell_count += len(cells.values)
             if role in ids:
                 ids[role].add(cells)
             elif role == "time":
                 clock = _plain(block.columns[roles["clock"]]) if "clock" in roles else None
                 time.add(cells if clock is None else with_clock(cells, clock))
             elif role in amounts:
-                amounts[role].append(_amounts(cells, role, table, notation))
-    if not rows:
-        raise InputError("there is a header but no row of data")
+                amounts[role] += quantities(cells, role, notation.decimal, table.sep).data
+    if not cell_count:
+        raise InputError(f"there is {'a header but ' if table.sep else ''}no row of data")
 
     fields: dict[str, Any] = {}
     for role, column in ids.items():
         fields[f"{role}s"], fields[f"{role}_codes"] = column.finish()
-    for role in list(amounts):
-        fields[f"{role}s"] = np.concatenate(amounts.pop(role))
+    for role, values in amounts.items():
+        fields[f"{role}s"] = np.frombuffer(values, np.float32)
     if "time" in roles:
         fields["times"], fields["ticks_per_second"] = time.finish()
+    if cell_count > _MANY_CELLS:
+        pa.default_memory_pool().release_unused()  # Arrow would keep the blocks' memory for itself.
     return fields
 
 
@@ -84,15 +93,6 @@ def _plain(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     return values.cast(pa.large_string()) if values.type == pa.string_view() else values
-
-
-def _amounts(cells: Cells, role: str, table: Table, notation: Notation) -> Array:
-    try:
-        return quantities(cells, role, notation.decimal, table.sep)
-    except InputError as error:
-        if table.has_header or not table.sample:
-            raise
-        raise InputError(f"{error}{LISTS_HINT}") from None
 
 
 def _roles(table: Table, chosen: Mapping[str, Column], dialect: Dialect) -> dict[str, int]:
@@ -103,9 +103,14 @@ def _roles(table: Table, chosen: Mapping[str, Column], dialect: Dialect) -> dict
     try:
         roles = log_roles(table.names, chosen)
     except InputError as error:
-        guessed = table.has_header and table.sample and dialect.header is None
+        guessed = table.has_header and dialect.header is None and str(error).startswith("no ")
         raise InputError(f"{error}{' (header=False if that is data)' if guessed else ''}") from None
-    logger.info("Columns: %s", ", ".join(f"{role}={table.names[at]}" for role, at in roles.items()))
+    logger.info(
+        "Columns: %s; not used: %s",
+        ", ".join(f"{role}={table.names[at]}" for role, at in roles.items()),
+        ", ".join(str(name) for at, name in enumerate(table.names) if at not in roles.values())
+        or "none",
+    )
     return roles
 
 
@@ -115,8 +120,8 @@ def _by_position(
     """The columns of a file without a header, unless its lines look like lists of items."""
     rows, width = table.sample, len(table.names)
     if chosen["user"] is None or chosen["item"] is None:
-        usual = rows[0].width
-        if odd := next((row for row in rows if row.width != usual), None):
+        usual, cells = rows[0].width, len(rows[0].cells)
+        if odd := next((r for r in rows if r.width != usual and len(r.cells) != cells), None):
             raise InputError(
                 f"line {odd.line} has {odd.width} filled columns and line {rows[0].line} has "
                 f"{usual}, and there is no header{LISTS_HINT}"
@@ -159,4 +164,4 @@ def _list_blocks(path: Path, dialect: Dialect) -> Iterator[Block]:
             lines = np.array([row.line for row in rows])[owners]
             yield Block([users, items], lambda row, lines=lines: f"line {lines[row]}")  # type: ignore[misc]
     if idle:
-        logger.warning("%d lines name a user but no item", idle)
+        logger.warning("Lines that name a user but no item: %d", idle)

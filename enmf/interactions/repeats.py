@@ -1,7 +1,7 @@
 """Merging the events of one user-item pair into one interaction."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,22 +12,33 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Events:
-    """The timed events behind a log with repeated pairs, which `split_at` cuts before merging."""
+class Repeats:
+    """What merging set aside in a log with times, so that `split_at` can cut the raw events."""
 
-    rows: Ints  # Of each event's pair, in the merged log.
+    rows: Ints  # For each superseded event, the row of its pair.
+    places: Ints  # For each, the row that it stood before.
     ratings: Floats | None
     times: Ints
     weights: Floats | None
+    row_weights: Floats | None  # For each, the weight of its pair's latest event alone.
 
-    def of_rows(self, rows: Ints, total: int) -> "Events":
-        """The events behind the given rows of a log of `total` rows."""
+    def of_rows(self, rows: Array, total: int) -> "Repeats | None":
+        """The part that belongs to the given rows of a log of `total` rows."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows % max(total, 1)
         new_rows = np.full(total, -1, np.int32)
         new_rows[rows] = np.arange(len(rows), dtype=np.int32)
-        new_rows = new_rows[self.rows]
-        kept = np.flatnonzero(new_rows >= 0)
-        return Events(
-            new_rows[kept], pick(self.ratings, kept), self.times[kept], pick(self.weights, kept)
+        kept = np.flatnonzero(new_rows[self.rows] >= 0)
+        if not len(kept):
+            return None
+        pair_rows = new_rows[self.rows[kept]]
+        in_order = (rows[1:] > rows[:-1]).all()
+        return Repeats(
+            pair_rows,
+            np.searchsorted(rows, self.places[kept]) if in_order else pair_rows,
+            pick(self.ratings, kept),
+            self.times[kept],
+            pick(self.weights, kept),
+            pick(self.row_weights, kept),
         )
 
 
@@ -56,42 +67,51 @@ def merged(raw: "Interactions") -> "Interactions":
         return raw
     rows, pairs = repeated
     last = rows[last_of_each(pairs, int(pairs[-1]) + 1, pick(raw.times, rows))]
+    superseded = rows != last[pairs]
+    order = np.argsort(rows[superseded])
+    earlier, latest = rows[superseded][order], last[pairs[superseded][order]]
     kept = np.ones(len(raw), bool)
-    kept[rows] = False
-    kept[last] = True
-    new_rows = np.cumsum(kept, dtype=np.int32) - 1
-    new_rows[rows] = new_rows[last[pairs]]
+    kept[earlier] = False
 
-    weights = None
+    repeats = None
+    if raw.times is not None:
+        repeats = Repeats(
+            np.cumsum(kept, dtype=np.int32)[latest] - 1,
+            earlier - np.arange(len(earlier)),
+            pick(raw.ratings, earlier),
+            raw.times[earlier],
+            pick(raw.weights, earlier),
+            pick(raw.weights, latest),
+        )
     if raw.weights is not None:
-        weights = raw.weights[kept]
-        sums = np.bincount(pairs, raw.weights[rows])
-        weights[new_rows[last]] = np.minimum(sums, np.finfo(np.float32).max)
-    return replace(
-        raw,
-        user_codes=raw.user_codes[kept],
-        item_codes=raw.item_codes[kept],
-        ratings=pick(raw.ratings, kept),
-        times=pick(raw.times, kept),
-        weights=weights,
-        events=None if raw.times is None else Events(new_rows, raw.ratings, raw.times, raw.weights),
-    )
+        weights = raw.weights.copy()
+        weights[last] = np.bincount(pairs, weights[rows]).clip(max=np.finfo(np.float32).max)
+        raw = replace(raw, weights=weights)
+    return replace(raw.take(kept), repeats=repeats)
 
 
 def unmerged(log: "Interactions") -> "Interactions":
     """One row per event, as the log was before `merged`."""
-    events = log.events
-    if events is None:
+    repeats = log.repeats
+    if repeats is None:
         return log
-    return replace(
-        log,
-        user_codes=log.user_codes[events.rows],
-        item_codes=log.item_codes[events.rows],
-        ratings=events.ratings,
-        times=events.times,
-        weights=events.weights,
-        events=None,
-    )
+    if log.weights is not None:
+        weights = log.weights.copy()
+        weights[repeats.rows] = repeats.row_weights
+        log = replace(log, weights=weights)
+    earlier: dict[str, Any] = {
+        "user_codes": log.user_codes[repeats.rows],
+        "item_codes": log.item_codes[repeats.rows],
+        "ratings": repeats.ratings,
+        "times": repeats.times,
+        "weights": repeats.weights,
+    }
+    columns: dict[str, Any] = {
+        name: np.insert(getattr(log, name), repeats.places, values)
+        for name, values in earlier.items()
+        if values is not None
+    }
+    return replace(log, **columns, repeats=None)
 
 
 def _repeated_rows(raw: "Interactions") -> tuple[Ints, Ints] | None:

@@ -52,6 +52,8 @@ def mask_of(rows: Array, total: int) -> Mask:
 
 def frequent_rows(log: "Interactions", min_user: int, min_item: int, repeat: bool) -> Mask:
     """The rows left after dropping rare items and then rare users."""
+    if not all(isinstance(least, numbers.Integral) for least in (min_user, min_item)):
+        raise InputError(f"min_user and min_item must be whole numbers: {min_user!r}, {min_item!r}")
     kept = np.ones(len(log), bool)
     while True:
         before = np.count_nonzero(kept)

@@ -70,6 +70,14 @@ def test_split_at_cuts_events_before_merging(events, time):
     ]
 
 
+@given(EVENTS)
+def test_reordered_rows_keep_their_events(events):
+    log = log_of(events)
+    assume(log.times.max() >= 2 > min(event[3] for event in events))
+    backwards = log.take(-1 - np.arange(len(log)))
+    assert sorted(rows(backwards.split_at(2)[0])) == sorted(rows(log.split_at(2)[0]))
+
+
 @given(EVENTS, EVENTS)
 def test_concat_is_reading_both(first, second):
     assert rows(log_of(first).concat(log_of(second))) == literally_merged(first + second)

@@ -156,6 +156,7 @@ def test_xlsx(tmp_path):
     [
         "%Y-%m-%d %H:%M:%S",
         "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y-%m-%d %H:%M:%S UTC",
         "%Y/%m/%d %H:%M",
         "%d/%m/%Y %H:%M",
         "%d.%m.%y %H:%M:%S",
@@ -283,6 +284,7 @@ def test_repeats_are_merged_and_counted(read, caplog):
     [
         "1 10 11 12\n2 10\n",
         "1,10,11,12\n2,10\n",
+        "1,10,11,12\n2,10,11,\n",
         "1\t10 11 12\n2\t10\n",
         "1 10 11 12 13\n2 10 11 12 13\n",
         "ana tea mug\nbob pot pan\n",
@@ -298,7 +300,7 @@ def test_lists_must_be_asked_for(read, text):
 def test_lists(read, caplog):
     expected = {"user": ["1", "1", "3"], "item": ["010", "11", "11"]}
     assert read("1 010 11\n2\n\n3 11\n", format="lists") == expected
-    assert "1 lines name a user but no item" in caplog.text
+    assert "a user but no item: 1" in caplog.text
     assert read("1: 010, 11\n3: 11\n", format="lists") == expected
 
 
@@ -320,6 +322,8 @@ def test_columns_by_name_and_position(read):
 
 def test_files_without_a_header(read):
     assert list(read("1,2,1700000000\n1,3,1700000009\n")) == ["user", "item", "time"]
+    with pytest.raises(InputError, match="line 2, column 1: an empty cell"):
+        read("1,2\n3,\n")
     assert read("1 2 3,5\n1 3 4,5\n")["rating"] == [3.5, 4.5]
     assert read("ana,tea\nbob,mug\nreader,book\n")["user"] == ["ana", "bob", "reader"]
     assert read("reader,book\nana,tea\n", header=False)["user"] == ["reader", "ana"]
