@@ -44,9 +44,13 @@ class RatingModel(Recommender):
             scale = vars(self)["_scale"] = RatingScale(data.seen, data.ratings)
         return scale
 
+    def known_biases(self) -> tuple[Floats, Floats]:
+        """Users' and items' standardised biases, fitted alone: beside factors they mean less."""
+        return self.scale.biases
+
     def fallback(self, users: Ints, items: Ints) -> Floats:
         """The mean plus whichever biases are known; an unknown code is -1."""
-        user_biases, item_biases = (np.append(b, np.float32(0)) for b in self.scale.biases)
+        user_biases, item_biases = (np.append(b, np.float32(0)) for b in self.known_biases())
         return self.scale.restore(user_biases[users] + item_biases[items])
 
     def _predict_ids(self, users: pd.Series, items: pd.Series) -> Floats:
@@ -84,7 +88,7 @@ class RatingModel(Recommender):
         def usual() -> Floats:
             scale = self.scale
             ratings = scale.standardise(guests.ratings)
-            biases = row_biases(guests.seen, ratings, scale.biases[1], scale.shrinkage[0])
+            biases = row_biases(guests.seen, ratings, self.known_biases()[1], scale.shrinkage[0])
             return scale.restore(biases)
 
         rank, everyone = partial(super()._top_k_for, guests), np.arange(len(guests.users))

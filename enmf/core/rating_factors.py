@@ -32,8 +32,10 @@ class Rows(NamedTuple):
 
 
 def padded(table: tf.Tensor) -> tf.Tensor:
-    """The table with zero columns up to a width at which the kernels use whole registers."""
-    return tf.pad(table, [[0, 0], [0, -table.shape[1] % 16]])
+    """The table with zero columns up to a width at which the kernels are several times faster."""
+    dim = table.shape[1]
+    width = next((fast for fast in (12, 16, 32) if fast >= dim), dim + -dim % 64)
+    return tf.pad(table, [[0, 0], [0, width - dim]])
 
 
 class AlternatingModel(RatingFactorModel):

@@ -66,7 +66,7 @@ class RatingScale:
 
 def row_sums(cells: Cells, values: Floats) -> Floats:
     """The sum of each row's values."""
-    sums, filled = np.zeros(cells.shape[0], np.float32), cells.counts > 0
+    sums, filled = np.zeros(cells.shape[0], values.dtype), cells.counts > 0
     sums[filled] = np.add.reduceat(values, cells.indptr[:-1][filled])
     return sums
 

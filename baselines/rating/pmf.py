@@ -1,0 +1,40 @@
+"""PMF: factors alone."""
+
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from enmf.arrays import Floats
+from enmf.core.rating_factors import AlternatingModel
+
+
+class PMF(AlternatingModel):
+    """Probabilistic matrix factorisation (Salakhutdinov and Mnih, 2007), as LibRec has it.
+
+    It predicts p_u . q_i, with no mean, no biases and no sigmoid, and has BiasedMF's penalties on
+    the vectors. Ratings are divided by their spread but not centred, so unlike the other models
+    it depends on where the scale's zero lies.
+
+    Deviations: it is solved by alternating least squares, and a user or item without ratings gets
+    the known biases, where LibRec's predicts about 0.
+    """
+
+    biased = False
+    bias_penalty = 1.0
+
+    def default_penalties(self) -> tuple[float, float]:
+        # A global penalty would pull those with few ratings to 0, far from the mean.
+        return 0.0, 0.1
+
+    def initialize(self) -> None:
+        super().initialize()
+        level = math.sqrt(abs(self.scale.mean) / self.scale.spread)
+        self.q.assign(self.q() + level * np.eye(1, self.dim, dtype=np.float32))
+
+    def targets(self, ratings: Floats) -> Floats:
+        return ratings + np.float32(self.scale.mean / self.scale.spread)
+
+    def item_rows(self, vectors: tf.Tensor, biases: Any = None) -> tf.Tensor:
+        return tf.pad(vectors, [[0, 0], [0, 2]])
