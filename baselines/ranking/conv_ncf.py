@@ -1,0 +1,123 @@
+"""ConvNCF."""
+
+import logging
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from baselines.ranking.bpr import BPR
+from baselines.ranking.sampled import SampledModel, pairwise_loss
+from enmf import ops
+from enmf.arrays import Floats, Ints
+from enmf.core.layers import Table, truncated_normal
+from enmf.core.optimizers import Adagrad
+from enmf.core.settings import Range, setting
+from enmf.ops.sampling import Samples
+
+logger = logging.getLogger("enmf")
+
+
+class Batch(NamedTuple):
+    samples: Samples
+    penalised: tf.Tensor  # 0 in the first epoch, then 1.
+
+
+class ConvNCF(SampledModel):
+    """Convolutions on the outer product (He, Du, Wang, Tian, Tang and Chua, IJCAI 2018).
+
+    Layers of 2 x 2 kernels with stride 2 and ReLU halve the image p_u q_i' down to one pixel g, and
+    the score is w . g. The loss is BPR's, plus once a batch `network_penalty` times the squares of
+    all the network's weights, with w counted 11 times. As in the authors' code, P and Q start from
+    a trained BPR, and the first epoch has no penalties. Left out: that epoch's separate optimiser,
+    dropout, which the authors switch off, and the output bias, which cancels in the loss.
+
+    Args:
+        channels: Of every layer.
+        shortlist: Rank only this many of the eligible items, or k if that is more: those that BPR
+            puts first. That is an approximation; 0 ranks them all.
+    """
+
+    channels: int = setting(32, at_least=1)
+    network_penalty: float = setting(1.0, at_least=0, search=Range(0.001, 10.0, log=True))
+    shortlist: int = setting(0, at_least=0)
+    negatives: int = setting(1, at_least=1)
+    learning_rate: float = setting(0.05, above=0, search=Range(0.005, 0.1, log=True))
+    batch_size: int = setting(512, at_least=1)
+    epochs: int = setting(10, at_least=0)
+
+    pairs_per_call = 128
+
+    def default_optimizer(self) -> keras.Optimizer:
+        return Adagrad(self.learning_rate, initial_accumulator_value=0.1)
+
+    def create_weights(self) -> None:
+        super().create_weights()
+        self.bpr_p = Table(self.num_users, self.dim, name="bpr_users", trainable=False)
+        self.bpr_q = Table(self.num_items, self.dim, name="bpr_items", trainable=False)
+        self.kernels, self.biases = [], []
+        for n in range(max(1, (self.dim - 1).bit_length())):
+            shape = 2, 2, self.channels if n else 1, self.channels
+            start = truncated_normal(0.1, self.rng), keras.initializers.Constant(0.1)
+            self.kernels.append(Table(*shape, name=f"kernel_{n}", initializer=start[0]))
+            self.biases.append(Table(self.channels, name=f"bias_{n}", initializer=start[1]))
+        self.w = Table(self.channels, name="w", initializer=truncated_normal(0.1, self.rng))
+
+    def prepare(self) -> None:
+        """BPR is trained for each `fit`, so that the shortlists cover new users and items too."""
+        logger.info("Training the BPR model that ConvNCF starts from")
+        bpr = BPR(dim=self.dim, seed=self.seed)
+        bpr.fit(self.data.log, verbose=0)
+        self.bpr_p.assign(bpr.p())
+        self.bpr_q.assign(bpr.q())
+
+    def initialize(self) -> None:
+        self.p.assign(self.bpr_p())
+        self.q.assign(self.bpr_q())
+
+    def network(self, p: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
+        """The score of each pair of rows."""
+        image = p[:, :, None, None] * q[:, None, :, None]
+        for kernel, bias in zip(self.kernels, self.biases, strict=True):
+            image = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(image, kernel(), 2, "SAME"), bias()))
+        return tf.linalg.matvec(image[:, 0, 0], self.w())
+
+    def load_batch(self, samples: Samples) -> Batch:
+        return Batch(samples, np.float32(self.epochs_trained > 1))
+
+    def batch_loss(self, batch: Batch) -> tf.Tensor:
+        users, items = batch.samples
+        p, q = self.p(users), self.q(tf.maximum(items, 0))
+        scores = self.network(tf.tile(p, [1 + self.negatives, 1]), tf.reshape(q, [-1, self.dim]))
+        real = tf.cast(items >= 0, tf.float32)[:, :, None]
+        penalties = self.penalty * (tf.reduce_sum(real[0] * p**2) + tf.reduce_sum(real * q**2))
+        squares = sum(tf.reduce_sum(table() ** 2) for table in [*self.kernels, *self.biases])
+        penalties += self.network_penalty * (squares + 11 * tf.reduce_sum(self.w() ** 2))
+        loss = pairwise_loss(tf.reshape(scores, tf.shape(items)), batch.samples)
+        return loss + batch.penalised * penalties
+
+    def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
+        def trace() -> Any:
+            vectors = tf.TensorSpec([None, self.dim])
+            return tf.function(self.network, [vectors, vectors], autograph=False)
+
+        return self.cached("network", trace)(self.p(users), self.q(items))
+
+    def work_per_pair(self) -> float:
+        return self.dim**2 * self.channels * (1 + self.channels / 3)
+
+    def _top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
+        if not self.shortlist:
+            return super()._top_k(users, candidates)
+        index, user_vectors = ops.ItemIndex(np.array(self.bpr_q())), np.array(self.bpr_p())
+        longer = candidates._replace(k=max(candidates.k, self.shortlist))
+
+        def score_shortlists(block: Ints) -> Floats:
+            items = index.search(user_vectors, block, longer).items
+            rows, items = np.nonzero(items >= 0)[0], items[items >= 0]
+            scores = np.full((len(block), self.num_items), -np.inf, np.float32)
+            scores[rows, items] = self._score_many(block[rows], items)
+            return scores
+
+        return ops.top_k_in_blocks(score_shortlists, users, candidates)

@@ -1,0 +1,52 @@
+"""EASE."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from baselines.ranking.item_item import ItemItemModel
+from enmf import ops
+from enmf.arrays import Floats
+from enmf.core.layers import Table
+from enmf.core.memory import require_memory
+from enmf.core.settings import Range, setting
+from enmf.ops.item_item import ridge_inverse, sparse_wide
+
+_BYTES_PER_ENTRY = 16  # The inverse, and at most three working copies of it.
+
+
+class EASE(ItemItemModel):
+    """The embarrassingly shallow autoencoder (Steck, WWW 2019).
+
+    The scores are XB, for the item-by-item matrix B with a zero diagonal that minimises
+
+        |X - XB|^2 + penalty * |B|^2
+
+    With K = (X'X + penalty * I)^-1 that is B_ij = -K_ij / K_jj. Only K is stored.
+    """
+
+    penalty: float = setting(None, above=0, search=Range(5.0, 5000.0, log=True))
+
+    def defaults(self) -> dict[str, Any]:
+        return {"penalty": 50 + 2 * len(self.data.positives) / self.data.shape[1]}
+
+    def create_weights(self) -> None:
+        require_memory(_BYTES_PER_ENTRY * self.num_items**2, f"EASE on {self.num_items:,} items")
+        self.inverse = Table(self.num_items, self.num_items, name="inverse", trainable=False)
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        inverse = ridge_inverse(self.data.positives, self.penalty)
+        self.inverse.assign(inverse)
+        return {"loss": tf.reduce_sum(1 / tf.linalg.diag_part(inverse) - self.penalty)}
+
+    def score_histories(self, histories: ops.Cells) -> Floats:
+        inverse, scales = self.cached("inverse", self._read_inverse)
+        scores = sparse_wide(histories, inverse)
+        scores *= scales
+        scores[histories.rows, histories.columns] += 1  # Undoes the diagonal's -K_jj / K_jj.
+        return scores
+
+    def _read_inverse(self) -> tuple[Floats, Floats]:
+        inverse = np.asarray(self.inverse())
+        return inverse, np.asarray(tf.math.divide_no_nan(-1.0, inverse.diagonal()))

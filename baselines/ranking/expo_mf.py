@@ -1,0 +1,134 @@
+"""ExpoMF."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from enmf import ops
+from enmf.core.factor_model import FactorModel
+from enmf.core.layers import Table, truncated_normal
+from enmf.core.settings import Range, setting
+
+_CELLS_PER_BLOCK = 1 << 21
+_MARGIN = 1e-6  # Keeps a chance of exposure strictly between 0 and 1.
+
+
+class ExpoMF(FactorModel):
+    """Exposure matrix factorisation (Liang, Charlin, McInerney and Blei, WWW 2016).
+
+    A user sees item i with probability m_i. The cell is then Normal(p_u . q_i, 1 / precision), and
+    otherwise 0. The loss is the negative log posterior, before the items' half of the sweep.
+
+    The paper's EM weighs a missing cell by A_ui, the posterior chance that it was seen, and builds
+    each row's d x d matrix from all cells. Here the matrix uses A_ui's upper bound, its value at a
+    score of 0, which is the same for all users, and the difference moves to the right side. That
+    has EM's fixed points and never raises the loss, at d instead of d^2 work a cell.
+
+    Args:
+        dim: The number of factors.
+        penalty: The factors' prior precision, as a multiple of `precision`.
+        precision: Of a cell that was seen.
+        exposure: The start of every m_i, and the mode of its Beta prior.
+        prior_strength: That prior's weight beside the data's 1. The paper's flat prior is 0.
+        density_scale: Multiplies the Normal density. The authors' code has pi.
+        scaled_scores: Whether to score m_i * p_u . q_i, the cell's expected value.
+    """
+
+    dim: int = setting(64, at_least=1)
+    penalty: float = setting(None, above=0, search=Range(0.3, 100.0, log=True))
+    precision: float = setting(1.0, above=0, search=Range(0.3, 10.0, log=True))
+    exposure: float = setting(None, above=0, below=1, search=Range(0.005, 0.8, log=True))
+    prior_strength: float = setting(1.0, at_least=0, search=Range(0.01, 10.0, log=True))
+    density_scale: float = setting(1.0, above=0)
+    scaled_scores: bool = setting(False, search=[False, True])
+    epochs: int = setting(10, at_least=0)
+
+    few_large_steps = True
+
+    def defaults(self) -> dict[str, Any]:
+        return {"penalty": 5.0, "exposure": 0.05}
+
+    def create_weights(self) -> None:
+        self.p = Table(self.num_users, self.dim, name="users")
+        self.q = Table(
+            self.num_items, self.dim, name="items", initializer=truncated_normal(0.1, self.rng)
+        )
+        start = keras.initializers.Constant(self.exposure)
+        self.m = Table(self.num_items, name="exposure", initializer=start)
+
+    def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.p(), self.q() * self.m()[:, None] if self.scaled_scores else self.q()
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        """One sweep: the users, then the items and their chances of exposure."""
+        positives, (users, _) = self.data.positives, self.data.shape
+        log_peak = math.log(self.density_scale * math.sqrt(self.precision / (2 * math.pi)))
+        m = self.m()
+        odds = tf.math.log(m) - tf.math.log1p(-m) + log_peak  # Of A_ui at a score of 0.
+        self.p.assign(self._update(positives, self.p(), self.q(), None, odds)[0])
+        q, exposed, fit = self._update(positives.T, self.q(), self.p(), odds, None)
+
+        prior = self.prior_strength * users
+        squares = tf.reduce_sum(self.p() ** 2) + tf.reduce_sum(self.q() ** 2)
+        loss = self.precision * self.penalty / 2 * squares - fit
+        loss -= (users + prior * (1 - self.exposure)) * tf.reduce_sum(tf.math.log1p(-m))
+        loss -= prior * self.exposure * tf.reduce_sum(tf.math.log(m))
+        self.q.assign(q)
+        m = (exposed + prior * self.exposure) / (users + prior)
+        self.m.assign(tf.clip_by_value(m, _MARGIN, 1 - _MARGIN))
+        return {"loss": loss}
+
+    def _update(
+        self, cells: ops.Cells, own: tf.Tensor, other: tf.Tensor, row_odds: Any, column_odds: Any
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """One side's next vectors; the odds belong to the side that holds the items.
+
+        Also each row's sum of A, and the log likelihood less log(1 - m_i) for every cell.
+        """
+        by_row, rows = column_odds is None, ops.constant(cells.rows)
+        sharpness = tf.constant(self.precision / 2)
+        size = max(1, _CELLS_PER_BLOCK // cells.shape[1])
+        # First as if every cell were missing, a block of rows at a time.
+        blocks = [
+            _block(own[part], other, row_odds[part, None] if by_row else column_odds, sharpness)
+            for part in (slice(start, start + size) for start in range(0, cells.shape[0], size))
+        ]
+        pull, exposed, fit = (tf.concat(parts, 0) for parts in zip(*blocks, strict=True))
+
+        scores = ops.cell_scores(cells, own, other)
+        odds = (
+            tf.gather(row_odds, rows)
+            if by_row
+            else tf.gather(column_odds, ops.constant(cells.columns))
+        )
+        slack, chances, as_missing = _missing_terms(scores, odds, sharpness)
+        pull -= ops.sparse_dense(cells, slack, other)
+        exposed += tf.math.unsorted_segment_sum(1 - chances, rows, cells.shape[0])
+        fit = tf.reduce_sum(fit) + tf.reduce_sum(odds - sharpness * (1 - scores) ** 2 - as_missing)
+
+        scales, weights = (tf.sigmoid(row_odds), 1.0) if by_row else (1.0, tf.sigmoid(column_odds))
+        problems = ops.RowProblems(
+            cells,
+            other,
+            gram=ops.gram(other, weights),
+            gram_scales=scales,
+            gram_weights=weights,
+            ridge=self.penalty,
+            pull=pull,
+        )
+        return ops.solve_rows(problems).rows, exposed, fit
+
+
+def _missing_terms(scores: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> list[tf.Tensor]:
+    """For missing cells: (the bound - A) * score, A, and the log likelihood less log(1 - m_i)."""
+    ratio = tf.exp(odds - sharpness * scores * scores)
+    chances = ratio / (1 + ratio)
+    return [(tf.sigmoid(odds) - chances) * scores, chances, tf.math.log1p(ratio)]
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _block(own: tf.Tensor, other: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> Any:
+    slack, chances, fit = _missing_terms(tf.matmul(own, other, transpose_b=True), odds, sharpness)
+    return slack @ other, tf.reduce_sum(chances, axis=1), tf.reduce_sum(fit, axis=1)

@@ -1,0 +1,29 @@
+"""iALS with a frequency-scaled penalty."""
+
+from typing import Any
+
+import numpy as np
+
+from baselines.ranking.wmf import WMF
+from enmf import ops
+from enmf.arrays import Floats
+from enmf.core.settings import Range, setting
+
+
+class IALS(WMF):
+    """WMF as Rendle, Krichene, Zhang and Koren tune it ("Revisiting iALS", RecSys 2022).
+
+    A user with n positives among N items has the ridge `penalty * (n + a0 * N)`, and an item
+    likewise. The paper's a0 weighs all cells, observed ones too. Its scores are proportional to
+    WMF's with `negative_weight = a0 / (1 + a0)`, which is the setting here.
+    """
+
+    negative_weight: float = setting(None, above=0, below=1, search=Range(0.002, 0.7, log=True))
+    penalty: float = setting(None, above=0, search=Range(0.001, 0.1, log=True))
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"penalty": 0.01}
+
+    def ridge(self, cells: ops.Cells) -> Floats:
+        a0 = self.negative_weight / (1 - self.negative_weight)
+        return (self.penalty * (cells.counts + a0 * cells.shape[1])).astype(np.float32)

@@ -1,0 +1,52 @@
+"""ItemKNN."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from baselines.ranking.item_item import ItemItemModel
+from enmf import ops
+from enmf.arrays import Floats
+from enmf.core.layers import Table
+from enmf.core.settings import Range, setting
+from enmf.ops.item_item import nearest_columns, sparse_sparse
+
+
+class ItemKNN(ItemItemModel):
+    """Item-based neighbours (Sarwar, Karypis, Konstan and Riedl, WWW 2001), for implicit feedback.
+
+    Items with n_i and n_j users, c_ij of them in common, have the similarity
+
+        S_ij = c_ij / (sqrt(n_i * n_j) + shrinkage)
+
+    Each candidate i keeps its `neighbours` largest, and scores the sum of those that are in the
+    user's history. Unlike in the paper's rating form the sum is not normalised, which would make
+    every score 1. There is no objective, so the logged loss is 0.
+    """
+
+    neighbours: int = setting(200, at_least=1, search=Range(10, 2000, log=True))
+    shrinkage: float = setting(30.0, at_least=0, search=Range(0.5, 2000.0, log=True))
+
+    def create_weights(self) -> None:
+        shape = self.num_items, min(self.neighbours, self.num_items)
+        self.similarities = Table(*shape, name="similarities", trainable=False)
+        self.nearest = self.add_weight(shape, "zeros", "int64", trainable=False, name="nearest")
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        k = self.nearest.shape[1]
+        nearest, similarities = nearest_columns(self.data.positives, k, self.shrinkage)
+        self.nearest.assign(ops.constant(nearest.astype(np.int64)))
+        self.similarities.assign(ops.constant(similarities))
+        return {"loss": tf.zeros([])}
+
+    def score_histories(self, histories: ops.Cells) -> Floats:
+        return sparse_sparse(histories, *self.cached("votes", self._votes))
+
+    def _votes(self) -> tuple[ops.Cells, Floats]:
+        """S transposed: for each item of a history, the candidates that it adds to."""
+        similarities = np.asarray(self.similarities())
+        kept = similarities != 0
+        pairs = self.nearest.numpy()[kept], np.nonzero(kept)[0]
+        cells, order = ops.Cells.group(*pairs, (self.num_items, self.num_items))
+        return cells, similarities[kept][order]

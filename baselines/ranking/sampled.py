@@ -1,0 +1,91 @@
+"""What the models that learn from sampled negatives share."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from enmf.core.batches import Batches
+from enmf.core.layers import Table, truncated_normal
+from enmf.core.optimizers import Adagrad
+from enmf.core.recommender import Recommender
+from enmf.core.settings import Range, setting
+from enmf.ops.sampling import Samples, draw_samples
+
+
+class SampledModel(Recommender):
+    """An epoch visits each positive once, beside items drawn from outside its user's positives.
+
+    A subclass defines `batch_loss`, a sum over the batch.
+
+    Args:
+        dim: The number of factors.
+        negatives: Items drawn for each positive.
+        penalty: The weight of a vector's squared length, each time that a sample uses it.
+        learning_rate: Adagrad's.
+        batch_size: Positives in a step.
+    """
+
+    dim: int = setting(64, at_least=1)
+    negatives: int = setting(1, at_least=1, search=Range(1, 6))
+    penalty: float = setting(None, at_least=0, search=Range(0.001, 0.1, log=True))
+    learning_rate: float = setting(0.1, above=0, search=Range(0.03, 0.4, log=True))
+    batch_size: int = setting(None, at_least=1)
+    epochs: int = setting(60, at_least=0)
+
+    def batch_loss(self, batch: Any) -> tf.Tensor:
+        raise NotImplementedError
+
+    def load_batch(self, samples: Samples) -> Any:
+        """What `batch_loss` is given."""
+        return samples
+
+    def defaults(self) -> dict[str, Any]:
+        # A step passes over both tables, which is cheap beside a few samples for each row.
+        positives, rows = len(self.data.positives), sum(self.data.shape)
+        return {"batch_size": max(1, min(6 * rows, math.ceil(positives / 4))), "penalty": 0.01}
+
+    def default_optimizer(self) -> keras.Optimizer:
+        return Adagrad(self.learning_rate)
+
+    def create_weights(self) -> None:
+        self.p = self.embedding(self.num_users, "users")
+        self.q = self.embedding(self.num_items, "items")
+
+    def embedding(self, rows: int, name: str) -> Table:
+        return Table(rows, self.dim, name=name, initializer=truncated_normal(0.01, self.rng))
+
+    def batches(self) -> Batches:
+        positives = self.data.positives
+        steps = max(1, math.ceil(len(positives) / self.batch_size))
+
+        def source() -> Iterator[Any]:
+            yield from map(
+                self.load_batch, draw_samples(positives, steps, self.negatives, self.rng)
+            )
+
+        return Batches(steps, source())
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self.batch_loss(batch)
+        self.descend(tape, loss)
+        return {"loss": loss}
+
+
+def pairwise_loss(scores: tf.Tensor, samples: Samples) -> tf.Tensor:
+    """The sum of -log sigmoid(a positive's score - its negative's)."""
+    positive, negative = tf.split(scores, [1, -1])
+    return _softplus_sum(negative - positive, samples.columns[1:])
+
+
+def pointwise_loss(logits: tf.Tensor, samples: Samples) -> tf.Tensor:
+    """The summed cross-entropy of calling positives 1 and negatives 0."""
+    signs = tf.where(tf.range(tf.shape(logits)[0]) == 0, -1.0, 1.0)
+    return _softplus_sum(signs[:, None] * logits, samples.columns)
+
+
+def _softplus_sum(values: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.nn.softplus(values) * tf.cast(items >= 0, values.dtype))
