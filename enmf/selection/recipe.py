@@ -32,8 +32,7 @@ class Recipe:
             return cls(model.__name__, model, {})
         if not isinstance(model, Recommender):
             raise InputError(f"expected a model, its class or its name, not {model!r}")
-        config = model.get_config().items()
-        given = {name: one for name, one in config if one != model.declared[name].default}
+        given = model.given_settings
         label = type(model).__name__ + (f"({hparams.format(given)})" if given else "")
         # A built optimiser comes from an earlier `fit`; one that is not built, from `compile`.
         optimizer = getattr(model, "optimizer", None)

@@ -65,8 +65,7 @@ def run_once(
         watch = Watch(None if validation is None else watched, checks, logdir)
         model.fit(parts.train, callbacks=[watch], verbose=0)
         seconds = watch.seconds(time.perf_counter())
-        held_out = model.held_out(parts.test, parts.exclude, metrics)
-        result = model.measure(held_out)
+        result = model.measure(model.held_out(parts.test, parts.exclude, metrics))
     except Exception as error:
         logger.warning("%s failed: %s", recipe.label, describe_failure(error))
         logger.debug("The failure's traceback:", exc_info=True)
@@ -77,7 +76,7 @@ def run_once(
             for name, value in result.items():
                 tf.summary.scalar(f"held_out/{name}", value)
         writer.close()
-    return Run(dict(result), _per_user(model, held_out, result), seconds, watch.curve)
+    return Run(dict(result), _per_user(model, result), seconds, watch.curve)
 
 
 def describe_failure(error: Exception) -> str:
@@ -85,12 +84,12 @@ def describe_failure(error: Exception) -> str:
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
 
 
-def _per_user(model: Recommender, held_out: HeldOut, result: Evaluation) -> pd.DataFrame:
+def _per_user(model: Recommender, result: Evaluation) -> pd.DataFrame:
     """Ranking metrics as they are; for "rmse" and "mae", the sums of the user's errors."""
     tables = []
     if hasattr(result, "per_user"):
         tables.append(result.per_user.set_axis(model.data.users.encode(result.per_user.index)))
     if hasattr(result, "errors"):
         errors = pd.DataFrame({"rmse": result.errors**2, "mae": np.abs(result.errors)})
-        tables.append(errors.groupby(held_out._rated[0]).sum())
+        tables.append(errors.groupby(result.error_users).sum())
     return pd.concat(tables, axis=1)

@@ -41,6 +41,8 @@ class SearchResult:
     """On the validation data. It was chosen for being the best, so test data will give less."""
     trials: pd.DataFrame = field(repr=False)
     """A row a trial: trial, state, value, the settings, seconds, note. Trial 0 is the defaults."""
+    curve: dict[int, float] = field(repr=False)
+    """The best trial's metric at each validated epoch."""
 
     @property
     def hparams(self) -> str:
@@ -195,4 +197,5 @@ def _result(recipe: Recipe, metric: str, outcomes: list[Outcome]) -> SearchResul
     value, best = pick(scored, key=lambda pair: pair[0])
     table = pd.DataFrame([_row(number, one) for number, one in enumerate(outcomes)])
     table = table[[*table.columns.drop(["seconds", "note"]), "seconds", "note"]]
-    return SearchResult({**recipe.settings, **best.settings}, metric, value, table)
+    curve = {int(epoch): value for epoch, value in best.curve.items()}  # Stored keys are text.
+    return SearchResult({**recipe.settings, **best.settings}, metric, value, table, curve)

@@ -1,0 +1,1 @@
+"""What every table and figure runs on: flags, splits, stored settings, a cache, and the output."""

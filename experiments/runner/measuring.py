@@ -1,0 +1,143 @@
+"""Running cells: from the cache where it has them, with progress, and past any that fail."""
+
+import functools
+import logging
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from enmf import hparams
+from enmf.errors import InputError
+from enmf.selection.comparison import folder_name
+from enmf.selection.runs import Parts, Run, run_once
+from experiments.runner import cache
+from experiments.runner.cells import Cell, Measured
+from experiments.runner.options import Options
+from experiments.runner.plans import Plan, parts_of, plan
+from experiments.runner.protocols import Data, Protocol
+
+logger = logging.getLogger("enmf")
+
+
+@dataclass
+class _Job:
+    """One run of one cell."""
+
+    measured: Measured
+    plan: Plan
+    number: int
+    key: str = ""
+    record: cache.Record | None = None
+
+    @property
+    def name(self) -> str:
+        cell = self.measured.cell
+        words = *cell.protocol, cell.model, hparams.format(cell.settings), f"run {self.number + 1}"
+        return " ".join(filter(None, words))
+
+
+class Measurer:
+    def __init__(self, options: Options, data: Data, command: str) -> None:
+        self._options, self._data, self._command = options, data, command
+        self._parts = functools.lru_cache(maxsize=2)(self._make_parts)
+        self._checksums = functools.cache(self._make_checksums)
+        self.records: list[cache.Record] = []
+        """Of all the runs that were used."""
+
+    def measure(self, cells: Sequence[Cell]) -> list[Measured]:
+        results = [Measured(cell) for cell in cells]
+        jobs = [job for measured in results for job in self._jobs(measured)]
+        # Every cell gets its first run before any gets a second, and a split is made only once.
+        jobs.sort(key=lambda job: (job.number, job.measured.cell.protocol))
+        for job in jobs:
+            self._look_up(job)
+        if not self._options.cached_only:
+            self._run_all([job for job in jobs if job.record is None])
+        for job in jobs:
+            measured, record = job.measured, job.record
+            # Paired tests match runs by their place, so a gap ends the list.
+            if record and not measured.error and len(measured.runs) == job.number:
+                measured.runs.append(record.run if self._options.times else _untimed(record.run))
+                self.records.append(record)
+                if record.version != cache.version_of(job.plan.recipe.kind):
+                    measured.notes.append("run with an earlier version of the model's code")
+        return results
+
+    def _jobs(self, measured: Measured) -> list[_Job]:
+        try:
+            planned = plan(measured.cell, self._options)
+        except InputError as error:
+            measured.error = str(error)
+            return []
+        measured.notes += planned.notes
+        return [_Job(measured, planned, number) for number in range(planned.runs)]
+
+    def _look_up(self, job: _Job) -> None:
+        cell, recipe, options = job.measured.cell, job.plan.recipe, self._options
+        job.key = cache.key_of(
+            model=recipe.path,
+            settings=dict(recipe.settings),
+            seed=options.seed + job.number,
+            data=self._checksums(*self._data_of(job)),
+            metrics=list(cell.metrics),
+            curve=cell.curve,
+        )
+        if options.rerun or not (record := cache.read(self._path(job))):
+            return
+        current = options.any_version or record.version == cache.version_of(recipe.kind)
+        needs_time = cell.timed and options.times and not options.cached_only
+        if current and not (needs_time and math.isnan(record.run.seconds)):
+            job.record = record
+
+    def _run_all(self, jobs: Sequence[_Job]) -> None:
+        start = time.monotonic()
+        with tqdm(jobs, unit="run", disable=None, leave=False, smoothing=0) as bar:
+            for done, job in enumerate(bar, 1):
+                if job.measured.error:
+                    continue
+                bar.set_description(job.name)
+                self._run(job)
+                if bar.disable:  # Not a terminal.
+                    left = tqdm.format_interval((time.monotonic() - start) * (len(jobs) / done - 1))
+                    logger.info("%d of %d, about %s left: %s", done, len(jobs), left, job.name)
+
+    def _run(self, job: _Job) -> None:
+        cell, recipe, options = job.measured.cell, job.plan.recipe, self._options
+        parts = self._parts(*self._data_of(job))
+        logdir = options.logdir / cell.protocol.stem / folder_name(cell.model)
+        run = run_once(
+            recipe,
+            parts,
+            cell.metrics,
+            options.seed + job.number,
+            validation=parts.test if cell.curve else None,
+            logdir=logdir / folder_name(hparams.format(cell.settings)) / job.key[:8],
+        )
+        if run.error:
+            job.measured.error = run.error
+            return
+        origin = cache.version_of(recipe.kind), self._command, cache.hardware()
+        job.record = cache.Record(run if options.times else _untimed(run), *origin)
+        cache.write(self._path(job), job.record)
+
+    def _path(self, job: _Job) -> Path:
+        return self._options.cache_dir / "runs" / f"{job.key}.npz"
+
+    def _data_of(self, job: _Job) -> tuple[Protocol, int, str, int | None]:
+        cell = job.measured.cell
+        seed = cell.protocol.split_seed(self._options.seed, job.number)
+        return cell.protocol, seed, cell.on, job.plan.users
+
+    def _make_parts(self, protocol: Protocol, seed: int, on: str, users: int | None) -> Parts:
+        return parts_of(self._data.split(protocol, seed), on, users)
+
+    def _make_checksums(self, *data: object) -> list[str]:
+        return [part.checksum() for part in self._parts(*data) if part is not None]
+
+
+def _untimed(run: Run) -> Run:
+    return replace(run, seconds=math.nan, curve=[row | {"seconds": math.nan} for row in run.curve])
