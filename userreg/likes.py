@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.arrays import Floats
-from enmf.core.rating_factors import padded
+from enmf.core.rating_start import padded
 from enmf.core.rating_scale import row_sums
 
 

@@ -31,6 +31,7 @@ class UserReg(AlternatingModel):
         rating_penalty: The same, charged for each rating. If only one of the two is given, the
             other is 0.
         bias_penalty: The weight of every squared bias.
+        item_bias_penalty: Replaces `bias_penalty` for items.
         solver: "least_squares", or the paper's "gradient" descent on all ratings at once.
         learning_rate: For "gradient".
         momentum: For "gradient". The paper has none, and then needs about ten times the epochs.
@@ -52,7 +53,7 @@ class UserReg(AlternatingModel):
 
     def defaults(self) -> dict[str, Any]:
         chosen = super().defaults() | {"beta": 10.0}
-        chosen["epochs"] = 300 if self.solver == "gradient" else 15
+        chosen["epochs"] = 300 if self.solver == "gradient" else 10
         # A step is stable below the inverse of the objective's largest curvature.
         values = chosen | {k: v for k, v in self.get_config().items() if v is not None}
         most = int(max(self.data.seen.counts.max(), self.data.seen.column_counts.max()))

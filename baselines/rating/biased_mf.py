@@ -17,4 +17,5 @@ class BiasedMF(AlternatingModel):
             as code that descends rating by rating does. If only one of the two is given, the
             other is 0.
         bias_penalty: The weight of every squared bias, charged once.
+        item_bias_penalty: Replaces `bias_penalty` for items.
     """

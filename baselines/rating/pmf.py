@@ -22,7 +22,7 @@ class PMF(AlternatingModel):
     """
 
     biased = False
-    bias_penalty = 1.0
+    bias_penalty = item_bias_penalty = 1.0
 
     def default_penalties(self) -> tuple[float, float]:
         # A global penalty would pull those with few ratings to 0, far from the mean.
@@ -30,8 +30,11 @@ class PMF(AlternatingModel):
 
     def initialize(self) -> None:
         super().initialize()
-        level = math.sqrt(abs(self.scale.mean) / self.scale.spread)
-        self.q.assign(self.q() + level * np.eye(1, self.dim, dtype=np.float32))
+        # The first factor starts in the place of the mean and the biases.
+        level = self.scale.mean / self.scale.spread
+        first = (level + self.item_biases()[:, None]) / math.sqrt(1 + abs(level))
+        self.q.assign(tf.concat([first, self.q()[:, :-1]], 1))
+        self.item_biases.assign(tf.zeros([self.num_items]))
 
     def targets(self, ratings: Floats) -> Floats:
         return ratings + np.float32(self.scale.mean / self.scale.spread)

@@ -8,7 +8,8 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.layers import Table
-from enmf.core.rating_factors import AlternatingModel, Anchor, padded
+from enmf.core.rating_factors import AlternatingModel, Anchor
+from enmf.core.rating_start import padded
 from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 from enmf.ops.coupled import conjugate_gradients

@@ -54,13 +54,19 @@ class RatingModel(Recommender):
         return self.scale.restore(user_biases[users] + item_biases[items])
 
     def _predict_ids(self, users: pd.Series, items: pd.Series) -> Floats:
+        return self._predict_codes(*self._codes(users, items))
+
+    def _predict_codes(self, users: Ints, items: Ints) -> Floats:
+        return self.scale.clip(self._unclipped(users, items))
+
+    def _codes(self, users: pd.Series, items: pd.Series) -> tuple[Ints, Ints]:
         codes = self.data.users.encode(users), self.data.items.encode(items)
         if unknown := np.count_nonzero(np.minimum(*codes) < 0):
             note = "%d of %d pairs have an unknown user or item, and are predicted from biases"
             logger.warning(note, unknown, len(users))
-        return self._predict_codes(*codes)
+        return codes
 
-    def _predict_codes(self, users: Ints, items: Ints) -> Floats:
+    def _unclipped(self, users: Ints, items: Ints) -> Floats:
         known, seen = (users >= 0) & (items >= 0), self.data.seen
         if not self.scores_untrained:
             known &= (seen.counts[users] > 0) & (seen.column_counts[items] > 0)
@@ -68,7 +74,7 @@ class RatingModel(Recommender):
         ratings[known] = self._score_many(users[known], items[known])
         if not known.all():
             ratings[~known] = self.fallback(users[~known], items[~known])
-        return self.scale.clip(ratings)
+        return ratings
 
     def _as_predictions(self, best: ops.TopK) -> ops.TopK:
         return ops.TopK(best.items, self.scale.clip(best.scores))

@@ -9,6 +9,7 @@ from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
+from enmf.core.rating_start import RATING_PENALTY, Residuals, padded, suited_penalty
 from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 
@@ -31,13 +32,6 @@ class Rows(NamedTuple):
     objective: tf.Tensor
 
 
-def padded(table: tf.Tensor) -> tf.Tensor:
-    """The table with zero columns up to a width at which the kernels are several times faster."""
-    dim = table.shape[1]
-    width = next((fast for fast in (12, 16, 32) if fast >= dim), dim + -dim % 64)
-    return tf.pad(table, [[0, 0], [0, width - dim]])
-
-
 class AlternatingModel(RatingFactorModel):
     """Predicts mean + b_u + b_i + p_u . q_i. On standardised ratings it minimises
 
@@ -51,7 +45,8 @@ class AlternatingModel(RatingFactorModel):
     penalty: float = setting(None, at_least=0, search=Range(0.5, 60.0, log=True))
     rating_penalty: float = setting(None, at_least=0, search=Range(0.001, 0.2, log=True))
     bias_penalty: float = setting(None, at_least=0, search=Range(0.5, 20.0, log=True))
-    epochs: int = setting(15, at_least=0)
+    item_bias_penalty: float = setting(None, at_least=0, search=Range(0.5, 20.0, log=True))
+    epochs: int = setting(10, at_least=0)
 
     few_large_steps = True
 
@@ -60,14 +55,16 @@ class AlternatingModel(RatingFactorModel):
 
     def default_penalties(self) -> tuple[float, float]:
         """`penalty` and `rating_penalty`, if neither is given."""
-        return 10.0, 0.02
+        return suited_penalty(self.scale, self.seed), RATING_PENALTY
 
     def defaults(self) -> dict[str, Any]:
         given = self.get_config()
         chosen = given.get("penalty") is not None or given.get("rating_penalty") is not None
         overall, per_rating = (0.0, 0.0) if chosen else self.default_penalties()
-        biases = float(np.mean(self.scale.shrinkage))
-        return {"penalty": overall, "rating_penalty": per_rating, "bias_penalty": biases}
+        both = given.get("bias_penalty")
+        users, items = self.scale.shrinkage if both is None else (both, both)
+        biases = {"bias_penalty": users, "item_bias_penalty": items}
+        return {"penalty": overall, "rating_penalty": per_rating} | biases
 
     def create_weights(self) -> None:
         self.p = Table(self.num_users, self.dim, name="users")
@@ -76,7 +73,9 @@ class AlternatingModel(RatingFactorModel):
         self.item_biases = Table(self.num_items, name="item_biases")
 
     def initialize(self) -> None:
-        self.q.assign(0.1 * self.rng.standard_normal((self.num_items, self.dim), np.float32))
+        residuals = Residuals.of(self.scale)
+        self.q.assign(residuals.item_vectors(self.dim, self.rng))
+        self.item_biases.assign(residuals.item_biases)
 
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
         users = self.user_rows(self.p(), self.user_biases())
@@ -120,7 +119,8 @@ class AlternatingModel(RatingFactorModel):
     def ridges(self, cells: ops.Cells) -> tuple[Floats, Floats]:
         """For each row of `cells`, the weights of the penalties on its vector and on its bias."""
         per_rating = np.float32(self.rating_penalty) * cells.counts.astype(np.float32)
-        return per_rating + self.penalty, per_rating + self.bias_penalty
+        on_bias = self.item_bias_penalty if cells is self.data.seen.T else self.bias_penalty
+        return per_rating + self.penalty, per_rating + on_bias
 
     def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
         """The weights that pull the rows' vectors to 0, beside the anchor."""

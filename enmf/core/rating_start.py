@@ -1,0 +1,105 @@
+"""Where a factorisation of ratings starts, and how strongly it is penalised by default."""
+
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from enmf import ops
+from enmf.arrays import Floats
+from enmf.core.rating_scale import RatingScale, row_sums
+
+RATING_PENALTY = 0.03
+"""The default penalty per rating, beside which `suited_penalty` holds."""
+
+_POWER_STEPS = 5
+_SMOOTHING = 20  # Added to each count of ratings, so that the rarest rows do not lead.
+_START_SIZE = 0.2
+
+_TRIED_SIZES = range(500, 300_000)
+_TRIED_PENALTIES = 20.0, 14.0, 10.0, 7.0, 5.0, 3.0, 1.5
+_TRIAL_DIM, _TRIAL_SWEEPS = 12, 3
+
+
+def fast_width(dim: int) -> int:
+    """The next width at which the kernels run well: 17 takes four times as long as 16."""
+    return next((width for width in (12, 16, 32) if width >= dim), dim + -dim % 64)
+
+
+def padded(table: tf.Tensor) -> tf.Tensor:
+    """The table with zero columns up to its `fast_width`."""
+    return tf.pad(table, [[0, 0], [0, fast_width(table.shape[1]) - table.shape[1]]])
+
+
+class Residuals(NamedTuple):
+    """Rough biases, and what they leave of the standardised ratings."""
+
+    cells: ops.Cells
+    user_biases: Floats
+    item_biases: Floats
+    by_user: Floats
+    by_item: Floats
+
+    @classmethod
+    def of(cls, scale: RatingScale) -> "Residuals":
+        cells, (user_ridge, item_ridge) = scale.cells, scale.shrinkage
+        items = row_sums(cells.T, scale.standardised_by_item) / (cells.T.counts + item_ridge)
+        left = scale.standardised - items.astype(np.float32).take(cells.columns)
+        users = (row_sums(cells, left) / (cells.counts + user_ridge)).astype(np.float32)
+        left -= np.repeat(users, cells.counts)
+        return cls(cells, users, items.astype(np.float32), left, cells.transpose_values(left))
+
+    def item_vectors(self, dim: int, rng: np.random.Generator) -> Floats:
+        """The leading singular vectors, by power iteration. They save about eight sweeps."""
+        cells = self.cells
+        by_user, by_item = ops.constant(self.by_user), ops.constant(self.by_item)
+        user_scales, item_scales = (
+            ops.constant((side.counts[:, None] + _SMOOTHING).astype(np.float32) ** -0.5)
+            for side in (cells, cells.T)
+        )
+        noise = rng.standard_normal((cells.shape[1], fast_width(dim)), np.float32)
+        items = tf.convert_to_tensor(noise)
+        for _ in range(_POWER_STEPS):
+            users = user_scales * ops.sparse_dense(cells, by_user, items)
+            items = item_scales * ops.sparse_dense(cells.T, by_item, users)
+            squares, axes = np.linalg.eigh(ops.gram(items, 1 / item_scales[:, 0]))
+            lengths = np.sqrt(np.maximum(squares, 1e-6 * squares[-1] + 1e-20))
+            items = tf.matmul(items, (axes / lengths)[:, ::-1].astype(np.float32))
+        leading = items.numpy()[:, :dim]
+        # Without the noise, a factor that the data leave at 0 could never move.
+        return _START_SIZE * (leading / (leading.std() or 1) + 0.02 * noise[:, :dim])
+
+
+def suited_penalty(scale: RatingScale, seed: int) -> float:
+    """The global penalty on the vectors that suits the ratings.
+
+    On a small log it matters most and costs least to find, so some values are tried on a tenth of
+    the training ratings. Otherwise it falls as users and items have more ratings each.
+    """
+    cells = scale.cells
+    if len(cells) not in _TRIED_SIZES:
+        rows = np.count_nonzero(cells.counts) + np.count_nonzero(cells.T.counts)
+        return round(max(4.0, 13 - 0.09 * len(cells) / int(rows)), 1)
+
+    rng = np.random.default_rng(seed)
+    kept = rng.random(len(cells)) >= 0.1
+    part = RatingScale(cells.where(kept), scale.ratings[kept])
+    known = Residuals.of(part)
+    users, items = cells.rows[~kept], cells.columns[~kept]
+    held = part.standardise(scale.ratings[~kept])
+    held -= known.user_biases[users] + known.item_biases[items]
+    start = known.item_vectors(_TRIAL_DIM, rng)
+
+    def error(penalty: float) -> float:
+        q = tf.convert_to_tensor(start)
+        for _ in range(_TRIAL_SWEEPS):
+            p = _solved(known.cells, known.by_user, q, penalty)
+            q = _solved(known.cells.T, known.by_item, p, penalty)
+        return float(np.sum((held - np.sum(p.numpy()[users] * q.numpy()[items], 1)) ** 2))
+
+    return min(_TRIED_PENALTIES, key=error)
+
+
+def _solved(cells: ops.Cells, targets: Floats, other: tf.Tensor, penalty: float) -> tf.Tensor:
+    ridge = penalty + RATING_PENALTY * cells.counts
+    return ops.solve_rows(ops.RowProblems(cells, other, targets=targets, ridge=ridge)).rows

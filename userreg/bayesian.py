@@ -1,0 +1,81 @@
+"""BayesianUserReg: users and items are each pulled towards what their history suggests."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from enmf.arrays import Floats, Ints, Mask
+from enmf.core.rating_gibbs import GibbsModel
+from enmf.core.settings import setting
+from enmf.interactions import Vocabulary
+from enmf.interactions.attributes import Attributes
+from enmf.least_squares import LeastSquaresENMF
+
+_MOST_ATTRIBUTES = 64
+
+
+class BayesianUserReg(GibbsModel):
+    """UserReg's idea, on both sides and with every penalty sampled instead of tuned.
+
+    UserReg pulls a user towards a summary of their history. Here the prior mean of a user's vector
+    and bias is a learned linear function of such a summary: the log of their number of ratings,
+    and their vector in an ENMF of who rated what in the training data. Items are treated alike.
+
+    Args:
+        dim: The number of factors. With the bias, 15 and 31 fill the kernels' widths.
+        history_dim: The number of factors of the ENMF.
+        attributes: Whether the log's user and item attributes, if it has any, join the summary.
+        burn_in: The first sweeps, which are left out of the mean.
+        rank: The number of columns in which the mean of the sweeps' predictions is kept.
+        draws: How many of the last sweeps are kept whole, for intervals and `recommend_for`.
+        epochs: The number of sweeps.
+
+    >>> from enmf.interactions import demo
+    >>> train, test = demo().split_random(0.1)
+    >>> model = BayesianUserReg(dim=8, history_dim=8)
+    >>> history = model.fit(train, epochs=20, verbose=0)
+    >>> list(model.predict_interval(test.to_frame(), level=0.9).columns)
+    ['prediction', 'lower', 'upper']
+    """
+
+    history_dim: int = setting(32, at_least=1)
+    attributes: bool = setting(True)
+
+    def features(self) -> tuple[Floats, Floats]:
+        data = self.data
+        history = LeastSquaresENMF(dim=self.history_dim, seed=self.seed)
+        history.fit(replace(data.log, ratings=None, weights=None, min_rating=None), verbose=0)
+        users, items = history.embeddings()
+        side = data.log.side
+        return (
+            self._summary(users, data.seen.counts, side.user_attributes, data.users),
+            self._summary(items, data.seen.column_counts, side.item_attributes, data.items),
+        )
+
+    def _summary(
+        self, vectors: Floats, counts: Ints, attributes: Attributes | None, ids: Vocabulary
+    ) -> Floats:
+        """z for each row of one side."""
+        trained = counts > 0
+        history = _standardised(normalize(vectors), trained) * trained[:, None]
+        columns = [np.ones(len(counts)), _standardised(np.log1p(counts), trained), history]
+        if self.attributes and attributes is not None:
+            described = _dense(attributes.aligned(ids), self.seed)
+            columns.append(described - described[trained].mean(0))
+        return np.column_stack(columns)
+
+
+def _standardised(values: Floats, among: Mask) -> Floats:
+    spread = values[among].std(0)
+    return (values - values[among].mean(0)) / np.where(spread > 1e-4, spread, np.inf)
+
+
+def _dense(matrix: sparse.csr_array, seed: int) -> Floats:
+    """The attributes as they are or, if there are many, along their leading directions."""
+    if matrix.shape[1] <= _MOST_ATTRIBUTES:
+        return matrix.toarray()
+    left, sizes, _ = randomized_svd(matrix, _MOST_ATTRIBUTES, random_state=seed % 2**32)
+    return left * sizes
