@@ -91,7 +91,7 @@ def tune(
     >>> best.settings["dim"], len(best.trials)
     (8, 3)
     """
-    check_counts(1, trials=trials, max_epochs=max_epochs, checks=checks, users=users)
+    check_counts(1, trials=trials or 0, max_epochs=max_epochs, checks=checks, users=users)
     check_counts(0, seed=seed)
     if timeout is not None and not timeout > 0:
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")

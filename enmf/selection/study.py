@@ -1,6 +1,7 @@
 """The Optuna study behind a search: its file, its ranges and its proposals."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -21,6 +22,7 @@ from enmf.errors import InputError
 
 _RANDOM_TRIALS = 6
 _UNPRUNED_TRIALS = 4
+_STEP = 0.12  # Of a range.
 
 
 @contextlib.contextmanager
@@ -86,13 +88,31 @@ def covers(drawn_from: Any, value: Any) -> bool:
 def propose(
     study: optuna.Study, space: dict[str, BaseDistribution], seed: int
 ) -> tuple[optuna.Trial, dict[str, Any]]:
-    """The next trial and its settings. Seeded by its place, so resuming changes no proposal."""
-    state = int(np.random.SeedSequence([seed, len(finished(study))]).generate_state(1)[0])
+    """The next trial and its settings. Seeded by its place, so resuming changes no proposal.
+
+    Every second trial is a step from the best so far. Defaults are seldom far off, and TPE alone
+    would spend a short search on the ends of the ranges.
+    """
+    earlier = finished(study)
+    rng = np.random.default_rng([seed, len(earlier)])
+    if len(earlier) % 2 and any(one.state == optuna.trial.TrialState.COMPLETE for one in earlier):
+        study.enqueue_trial({n: _near(v, space[n], rng) for n, v in study.best_params.items()})
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         study.sampler = optuna.samplers.TPESampler(
-            seed=state, n_startup_trials=_RANDOM_TRIALS, multivariate=True
+            seed=int(rng.integers(2**31)), n_startup_trials=_RANDOM_TRIALS, multivariate=True
         )
     trial = study.ask(space)
     # Three digits are as good, and can be read and typed.
     rounded = {n: float(f"{v:.3g}") for n, v in trial.params.items() if isinstance(v, float)}
     return trial, trial.params | {n: v for n, v in rounded.items() if covers(space[n], v)}
+
+
+def _near(value: Any, drawn_from: Any, rng: np.random.Generator) -> Any:
+    if isinstance(drawn_from, CategoricalDistribution):
+        return value
+    low, high = drawn_from.low, drawn_from.high
+    if drawn_from.log:
+        moved = value * math.exp(rng.normal(0, _STEP * math.log(high / low)))
+    else:
+        moved = value + rng.normal(0, _STEP * (high - low))
+    return min(max(round(moved) if isinstance(drawn_from, IntDistribution) else moved, low), high)

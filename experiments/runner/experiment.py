@@ -99,6 +99,8 @@ class Job:
     def write_figure(self, frame: pd.DataFrame, figure: Any, legend: str = "") -> None:
         """NAME.png from a Matplotlib figure, NAME.csv, and NAME.md with the cells' notes."""
         name = self._experiment.name
+        if self.options.budget == "smoke":
+            figure.supxlabel(_GENERATED)
         with replacing(self.options.out_dir / f"{name}.png") as draft:
             figure.savefig(draft, dpi=110)
         noted = frame[frame["note"] != ""].groupby(["note", "dataset"], sort=False)["model"]

@@ -1,0 +1,210 @@
+import importlib
+import json
+import re
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import enmf
+from data import catalogue, splits
+from enmf.interactions import generate
+from experiments import enmf_figure9, enmf_table4, enmf_table5, search
+from experiments.runner import cache, measuring, stored
+from experiments.runner.cells import Measured
+from experiments.runner.documents import Bold, as_latex, as_markdown
+from experiments.runner.protocols import Protocol
+from experiments.runner.tables import Table
+from tests.selection.toy import Toy
+from tests.small import DIM, small_log
+
+CIAO = Protocol("ciao", "paper")
+TOY = "tests.selection.toy:Toy"
+
+
+@pytest.fixture
+def log(monkeypatch):
+    """What the catalogue loads, under any name."""
+    log = generate(60, 240, 900, groups=4, side=False)
+    monkeypatch.setattr(catalogue, "load", lambda name, folder: log)
+    return log
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The recipe and the data of each run that is not taken from the cache."""
+    calls, run_once = [], measuring.run_once
+
+    def spy(recipe, parts, *arguments, **options):
+        calls.append((recipe, parts))
+        return run_once(recipe, parts, *arguments, **options)
+
+    monkeypatch.setattr(measuring, "run_once", spy)
+    return calls
+
+
+@pytest.fixture
+def run(tmp_path, log):
+    def run(*flags, experiment=enmf_table4.EXPERIMENT, status=0):
+        start = [f"--out_dir={tmp_path}", "--datasets=ciao", "--models=mostpopular"]
+        assert experiment.main([*start, *flags]) == status
+        frame = pd.read_csv(tmp_path / f"{experiment.name}.csv", converters={"note": str})
+        return frame.groupby("model", sort=False).head(1).set_index("model")
+
+    return run
+
+
+@pytest.fixture
+def store(tmp_path):
+    return lambda model, **fields: stored.update(tmp_path / "settings", model, CIAO, **fields)
+
+
+@pytest.mark.parametrize("split", ["paper", "time"])
+def test_a_cell_is_the_test_result_of_the_protocol(run, log, split):
+    row = run(f"--split={split}", "--runs=1").loc["mostpopular"]
+    train, validation, test = splits.ranking_split("ciao", log, split)
+    model = enmf.create("mostpopular")
+    model.fit(train.concat(validation) if split == "paper" else train, verbose=0)
+    expected = enmf.evaluate(model, test, exclude=validation, metrics=["hr@50"])["hr@50"]
+    assert row["value"] == pytest.approx(expected)
+    assert (row["paper"], row["note"]) == (0.1047, "1 of 5 runs")
+
+
+def test_rating_runs_have_their_own_splits(run, log):
+    blocks = {Protocol("yelp", "80/20"): {"globalmean": 1.0}}
+    table = Table(name="table", title="A table", blocks=blocks, metrics=["mae"])
+    row = run("--datasets=yelp", "--models=globalmean", "--runs=2", experiment=table).iloc[0]
+    halves = [log.split_random(0.2, seed) for seed in (0, 1)]
+    errors = pd.Series([abs(test.ratings - train.ratings.mean()).mean() for train, test in halves])
+    assert [row["value"], row["std"]] == pytest.approx([errors.mean(), errors.std()], rel=1e-3)
+
+
+def test_a_killed_run_keeps_what_it_finished(run, trained, monkeypatch, tmp_path):
+    spy = measuring.run_once
+
+    def killed_later(*arguments, **options):
+        if len(trained) == 2:
+            raise KeyboardInterrupt
+        return spy(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(measuring, "run_once", killed_later)
+        flags = [f"--out_dir={tmp_path}", "--datasets=ciao", "--models=mostpopular"]
+        assert enmf_table4.main(flags) == 130
+    shown = run("--cached_only", f"--models=mostpopular,{TOY}")
+    assert shown["note"].tolist() == ["2 of 5 runs", "not run"]
+    assert run()["runs"].item() == len(trained) == 5
+
+
+def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monkeypatch, tmp_path):
+    def trains(*flags):
+        before = len(trained)
+        run(f"--models={TOY}", "--runs=1", *flags)
+        return len(trained) > before
+
+    store(TOY, settings={"epochs": 1})
+    assert [trains(), trains(), trains("--seed=1"), trains("--rerun")] == [True, False, True, True]
+    store(TOY, settings={"epochs": 2})
+    assert trains()
+    monkeypatch.setattr(catalogue, "load", lambda name, folder: small_log())
+    assert trains()
+    monkeypatch.setattr(cache, "version_of", lambda model: "edited")
+    assert not trains("--any_version")
+    assert "earlier version" in (tmp_path / "enmf_table4.md").read_text()
+    assert [trains(), trains()] == [True, False]
+    for path in tmp_path.glob("cache/runs/*"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert trains()
+
+
+def test_a_version_follows_the_code_but_not_its_prose(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    versions = []
+    for number, body in enumerate(['"One."; x = 1', '"Two."; x = 1  # Why', '"One."; x = 2']):
+        (tmp_path / f"own_model_{number}.py").write_text(f"class Own: {body}\n")
+        importlib.invalidate_caches()
+        versions.append(cache.version_of(importlib.import_module(f"own_model_{number}").Own))
+    assert versions[0] == versions[1] != versions[2]
+
+
+def test_a_failed_cell_is_written_beside_the_others(run, store, tmp_path):
+    store(TOY, settings={"limit": 0.0})
+    rows = run(f"--models=mostpopular,{TOY}", "--runs=2", status=1)
+    assert rows["value"].notna().tolist() == [True, False]
+    assert rows.loc[TOY, "note"].startswith("failed: training diverged")
+    assert "failed: training diverged" in (tmp_path / "enmf_table4.md").read_text()
+
+
+def test_a_reduction_is_named_and_the_full_budget_undoes_it(run, store, trained):
+    store(TOY, settings={"epochs": 1}, reduction="1 epoch of 2", full={"epochs": 2}, runs=1)
+    assert run(f"--models={TOY}")["note"].item() == "1 epoch of 2; 1 of 5 runs"
+    assert run(f"--models={TOY}", "--budget=full")["note"].item() == ""
+    assert [recipe.settings["epochs"] for recipe, _ in trained] == [1] + [2] * 5
+    assert "chosen on the paper split" in run(f"--models={TOY}", "--split=time")["note"].item()
+
+
+def test_an_untimed_run_never_gives_a_time(run, store, trained):
+    store(TOY, settings={"epochs": 9})
+    flags, table5 = [f"--models={TOY}", "--runs=1"], enmf_table5.EXPERIMENT
+    run(*flags, "--notimes")
+    assert run(*flags)["seconds"].isna().all()
+    assert run(*flags, "--notimes", experiment=table5)["value"].isna().all()
+    assert run(*flags, experiment=table5)["value"].item() > 0
+    assert len(trained) == 3
+
+
+def test_convergence_is_the_first_epoch_near_the_best():
+    values = [0.5, 0.98, 0.995, 1.0, 0.9]
+    curve = [{"epoch": n, "seconds": 10 + 2 * n, "ndcg@100": v} for n, v in enumerate(values, 1)]
+    assert enmf_table5.convergence(Measured(None, [measuring.Run(curve=curve)])) == (2, 3, 16)
+
+
+def test_a_sweep_never_touches_test_data(run, store, trained, log):
+    store("enmf-ls", settings={"dim": DIM, "epochs": 1})
+    run("--models=enmf-ls", experiment=enmf_figure9.EXPERIMENT)
+    train, validation, _ = splits.ranking_split("ciao", log)
+    used = {(parts.train.checksum(), parts.test.checksum()) for _, parts in trained}
+    assert used == {(train.checksum(), validation.checksum())}
+    assert [recipe.settings["dropout"] for recipe, _ in trained] == [0.9, 0.7, 0.5, 0.3, 0.1, 0]
+
+
+def test_searched_settings_are_stored_and_then_used(run, store, trained, log, tmp_path):
+    path = store(TOY, note="kept")
+    flags = [f"--out_dir={tmp_path}", "--datasets=ciao", f"--models={TOY}", "--max_epochs=2"]
+    before = len(Toy.fits)
+    for trials in (2, 3):
+        assert search.main([*flags, f"--trials={trials}", "--space=x=0.1:0.5:log,limit=1|2"]) == 0
+    train = splits.ranking_split("ciao", log).train
+    assert [len(model.data.seen) for model in Toy.fits[before:]] == [len(train)] * 3
+    assert len(pd.read_csv(path.with_name("ciao.paper.csv"))) == 3
+    assert run(f"--models={TOY}", "--runs=1")["note"].item() == "kept; 1 of 5 runs"
+    assert trained[0][0].settings == json.loads(path.read_text())["paper"]["settings"]
+    assert str(tmp_path) not in path.read_text() + (tmp_path / "enmf_table4.md").read_text()
+
+
+def test_printed_ri_follows_from_the_printed_values(run, tmp_path):
+    run("--models=mostpopular,convncf,enmf-a", "--cached_only")
+    text = (tmp_path / "enmf_table4.md").read_text()
+    assert "(+67.96%)" in text
+    assert "(+5.90%)" in text
+
+
+@pytest.mark.parametrize(("proposed", "mark"), [("enmf-ls", r"\*\*"), ("mostpopular", "†")])
+def test_marks_tell_better_from_worse(run, store, tmp_path, monkeypatch, proposed, mark):
+    monkeypatch.setattr(catalogue, "load", lambda name, folder: small_log())
+    store("enmf-ls", settings={"dim": DIM})
+    blocks = {CIAO: dict.fromkeys(["mostpopular", "enmf-ls"])}
+    table = Table(name="t", title="T", blocks=blocks, metrics=["ndcg@10"], proposed=[proposed])
+    run("--models=mostpopular,enmf-ls", "--runs=1", experiment=table)
+    assert re.findall(r"\.\d{4}(†|\\\*\\\*)", (tmp_path / "t.md").read_text()) == [mark]
+
+
+@given(st.text("ab \n\\`*_[]<>|~&$%#{}^=", min_size=1))
+def test_text_never_becomes_markup(text):
+    plain = " ".join(text.split())
+    assert re.sub(r"\\(.)", r"\1", as_markdown(text)) == plain
+    assert not re.search(r"[`*_\[\]<>|~&$\n]", re.sub(r"\\.", "", as_markdown(text)))
+    commands = r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[\[*]\}"
+    assert not re.search(r"[\\&%$#_{}~^<>|\[*\n]", re.sub(commands, "", as_latex(text)))
+    assert as_latex(Bold(text)) == rf"\textbf{{{as_latex(text)}}}"
