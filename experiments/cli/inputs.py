@@ -127,9 +127,12 @@ def read_log(flags: Flags, path: str, min_rating: float | None = None) -> Intera
 
 def read_pairs(flags: Flags, path: str) -> pd.DataFrame:
     """The user and item of every row of a file, in order and with repeats."""
-    table = read_table(path, **_dialect(flags))
+    columns, dialect = _columns(flags, ROLES[:2]), _dialect(flags)
+    if flags.header is None and any(name and not name.isdecimal() for name in columns.values()):
+        dialect["header"] = True
+    table = read_table(path, **dialect)
     try:
-        users, items = pair_columns(table, **_columns(flags, ROLES[:2]))
+        users, items = pair_columns(table, **columns)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     pairs = pd.DataFrame({"user": users, "item": items})
