@@ -17,7 +17,7 @@ QUANTITIES = {
 }
 DATASETS = ("ciao", "epinions", "ml-1m")
 MINUTE, HOUR = 60, 3600
-PRINTED = {
+PRINTED: dict[str, list[tuple[float, ...]]] = {
     "gmf": [(23, 300, 115 * MINUTE), (216, 500, 30 * HOUR), (56, 500, 7 * HOUR)],
     "ncf": [(34, 300, 170 * MINUTE), (305, 500, 42 * HOUR), (91, 500, 12 * HOUR)],
     "convncf": [(88, 300, 440 * MINUTE), (510, 500, 70 * HOUR), (246, 500, 34 * HOUR)],

@@ -43,7 +43,8 @@ def _search_all(values: flags.FlagValues) -> None:
     options = Options.of(values)
     if not options.models:
         raise InputError("name the models to search for with --models")
-    choices = {"settings": hparams.parse(values.hparams), "space": hparams.parse(values.space)}
+    choices = {name: getattr(values, name) for name in _COUNTS}
+    choices |= {"settings": hparams.parse(values.hparams), "space": hparams.parse(values.space)}
     offered = {"ranking": protocols.ENMF + protocols.ENMF_BY_TIME, "rating": protocols.USERREG}
     searches = [
         (model, protocol)
@@ -54,10 +55,10 @@ def _search_all(values: flags.FlagValues) -> None:
     from experiments.runner.searching import search  # Imports TensorFlow.
 
     data = protocols.Data(options.data_dir, generated=options.budget == "smoke")
-    counts, failures = {name: values[name].value for name in _COUNTS}, 0
+    failures = 0
     for model, protocol in searches:
         try:
-            print(search(model, protocol, data, options, **choices, **counts), flush=True)
+            print(search(model, protocol, data, options, **choices), flush=True)
         except InputError as error:
             if len(searches) == 1:
                 raise

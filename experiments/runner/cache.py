@@ -61,7 +61,6 @@ def read(path: Path) -> Record | None:
     return Record(Run(per_user=per_user, **facts["run"]), *facts["origin"])
 
 
-@functools.cache
 def version_of(model: type) -> str:
     """A digest of enmf's release and of the model's own files, less comments and docstrings."""
     modules = {base.__module__: inspect.getmodule(base) for base in model.__mro__}
@@ -74,6 +73,7 @@ def version_of(model: type) -> str:
     return key_of(release=_release(), code=code)
 
 
+@functools.cache
 def _code_of(path: Path) -> str:
     tree = ast.parse(path.read_bytes())
     for node in ast.walk(tree):
@@ -82,6 +82,7 @@ def _code_of(path: Path) -> str:
     return ast.unparse(tree)
 
 
+@functools.cache
 def _release() -> str:
     try:
         return importlib.metadata.version("enmf")

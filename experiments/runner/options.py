@@ -103,7 +103,7 @@ class Options:
             logdir=_folder(values.logdir, cache_dir / "logs"),
             settings_dir=_folder(values.settings_dir, out_dir / "settings"),
             arguments=shlex.join(values[name].serialize() for name in given),
-            **{name: values[name].value for name in switches if name in values},
+            **{name: getattr(values, name) for name in switches if name in values},
         )
 
     def protocols(self, offered: Iterable[Protocol]) -> list[Protocol]:
