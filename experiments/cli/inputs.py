@@ -146,6 +146,8 @@ def read_ids(flags: Flags, name: str, role: str) -> list[Any] | None:
     ids, path = flags[name].value, flags[f"{name}_file"].value
     if path is not None:
         ids = [*(ids or []), *_id_column(path, role, flags.encoding)]
+    if ids == []:
+        logger.warning("%s holds no %s ID", path, role)
     return None if ids is None else list(dict.fromkeys(ids))
 
 

@@ -14,6 +14,8 @@ from experiments.cli.options import Flags
 
 logger = logging.getLogger("enmf")
 
+_USUAL_NAMES = ("name", "title", "label", "description")
+
 
 def define(flags: Flags) -> None:
     flags.add_text("item_names", "A table of item IDs and their names, to show beside the IDs.")
@@ -29,8 +31,9 @@ def read(flags: Flags, items: Vocabulary) -> Array | None:
     if table.shape[1] < 2:
         raise InputError(f"{flags.item_names} needs a column of IDs and a column of names")
     at = _name_position(list(table.columns), flags.name_column)
-    # The IDs are in whichever other column the model knows best.
-    others = sorted(set(range(table.shape[1])) - {at})
+    logger.info("Item names from the column %r", table.columns[at])
+    # The IDs are in the first other column, or the best known of those that are named like IDs.
+    others = [place for place in range(table.shape[1]) if place != at]
     named = [place for place in others if role_of(table.columns[place]) == "item"]
     options = (items.encode(table.iloc[:, place]) for place in named or others[:1])
     codes = max(options, key=lambda codes: np.count_nonzero(codes >= 0))
@@ -67,11 +70,11 @@ def added(
 def _name_position(columns: list[object], chosen: str | None) -> int:
     if chosen is not None:
         return find_roles(columns, {"name_column": chosen}, required=())["name_column"]
-    for exact in (True, False):
-        for usual in ("name", "title", "label", "description"):
-            for at, name in enumerate(map(spelling, columns)):
-                if name == usual or (
-                    not exact and name.endswith(usual) and role_of(name[: -len(usual)]) == "item"
-                ):
-                    return at
+    spellings = [spelling(name) for name in columns]
+    for usual in _USUAL_NAMES:
+        for at, name in enumerate(spellings):
+            if name == usual or (name.endswith(usual) and role_of(name[: -len(usual)]) == "item"):
+                return at
+    if len(columns) > 2 and columns[0] != 0:
+        raise InputError(f"choose the names among {columns} with --name_column")
     return 0 if role_of(columns[1]) == "item" and role_of(columns[0]) is None else 1

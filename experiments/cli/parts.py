@@ -28,7 +28,7 @@ def split(flags: Flags, log: Interactions, task: str, learned: Any = None) -> Pa
         for name in flags.given("validation", "test")
     }
     everything, train, validation = log, log, files.get("validation")
-    for part in files.values():
+    for part in files.values() if flags.out and flags.refit else ():
         everything = everything.concat(part)
     if "test" in files:
         test = files["test"]

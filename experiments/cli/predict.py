@@ -23,7 +23,7 @@ def define(flags: Flags) -> None:
         "For a pair that a ranking model cannot score: an error, or an empty score.",
         ["raise", "empty"],
     )
-    flags.add_number("interval", "Add low and high, which hold this share of ratings, such as 0.9.")
+    flags.add_number("interval", "Add lower and upper bounds for this share of ratings, as in 0.9.")
     outputs.define(flags)
     names.define(flags)
     inputs.define_pair_reader(flags)
@@ -51,5 +51,5 @@ def main(flags: Flags) -> None:
     scores[known] = model.predict(pairs if known.all() else pairs[known])
     table = pairs.assign(score=scores)
     if flags.interval is not None:
-        table["low"], table["high"] = model.predict_interval(pairs, flags.interval)
+        table = table.join(model.predict_interval(pairs, flags.interval)[["lower", "upper"]])
     outputs.write(flags, names.added(flags, data.items, [table]))

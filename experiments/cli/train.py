@@ -58,7 +58,7 @@ def main(flags: Flags) -> None:
         outputs.show(result.table)
         doubt = result.loses_to and f"{name} loses to {result.loses_to} on this data"
     else:
-        doubt = "the model cannot be measured, as no user has an item to hold out"
+        doubt = f"the model cannot be measured, as no {'new ' * bool(learned)}row can be held out"
     if doubt and flags.out and Path(flags.out).exists() and not flags.force:
         run.discard_checkpoints()
         raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
@@ -138,7 +138,9 @@ class _Run:
         )
         rows = f"{len(data.train):,} interactions"
         self.fit(model, data.train, rows, callbacks=callbacks, validation_data=sample)
-        logger.info("Settings: %s", hparams.format(model.settings))
+        settings = model.settings.items()
+        rounded = {n: float(f"{one:.4g}") if type(one) is float else one for n, one in settings}
+        logger.info("Settings: %s", hparams.format(rounded))
         if flags.patience and model.epochs:
             self._epochs = stop.best_epoch + 1
             logger.info("The best epoch on the validation data was %d", self._epochs)

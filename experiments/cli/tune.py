@@ -39,7 +39,7 @@ def main(flags: Flags) -> None:
     log = inputs.read_data(flags)
     validation = flags.validation and inputs.read_log(flags, flags.validation, log.min_rating)
     if validation is None:
-        log, _ = parts.hold_out(log, kind.task, flags.seed, "Keeping for `enmf train` to test on")
+        log, _ = parts.hold_out(log, kind.task, flags.seed, "Leaving to `enmf train`'s test")
     options = {name: flags[name].value for name in ("metric", "trials", "timeout", "max_epochs")}
     best = enmf.tune(
         flags.model,

@@ -124,6 +124,15 @@ def test_predict_keeps_every_row_in_order(cli, ranker, rater):
     np.testing.assert_array_equal(pd.read_parquet("p.parquet")["score"], [score, np.nan, score])
 
 
+def test_predict_gives_intervals(cli, rows):
+    model = enmf.create("userreg-bayes", dim=7, history_dim=8, attributes=False, epochs=4)
+    model.fit(rows, verbose=0)
+    model.save("m.keras")
+    found = cli("predict --load=m.keras --data=log.csv --interval=0.8").table
+    expected = model.predict_interval(rows, 0.8)
+    np.testing.assert_allclose(found[["score", "lower", "upper"]], expected, rtol=1e-5)
+
+
 def test_evaluate(cli, ranker):
     test = ranker.recommend(k=8).query("rank == 3 or rank == 8")[["user", "item"]]
     test.to_csv("test.csv", index=False)
