@@ -41,7 +41,7 @@ class BayesianUserReg(GibbsModel):
     ['prediction', 'lower', 'upper']
     """
 
-    history_dim: int = setting(32, at_least=1)
+    history_dim: int = setting(64, at_least=1, search=[32, 64, 128])
     attributes: bool = setting(True)
 
     def features(self) -> tuple[Floats, Floats]:

@@ -1,14 +1,12 @@
 """Which items each user liked, as an operator that averages over them."""
 
-from functools import cached_property
-
 import numpy as np
 import tensorflow as tf
 
 from enmf import ops
 from enmf.arrays import Floats
-from enmf.core.rating_start import padded
 from enmf.core.rating_scale import row_sums
+from enmf.core.rating_start import padded
 
 
 class Likes:
@@ -17,31 +15,22 @@ class Likes:
     def __init__(self, seen: ops.Cells, ratings: Floats, threshold: float | None) -> None:
         if threshold is None:
             # In float32, the mean of equal ratings such as 0.1 could fall below them.
-            means = row_sums(seen, ratings.astype(float)) / np.maximum(seen.counts, 1)
+            means = row_sums(seen, ratings, np.float64) / np.maximum(seen.counts, 1)
             liked = ratings > np.repeat(means.astype(np.float32), seen.counts)
         else:
             liked = ratings > np.float32(threshold)
-        self.cells, self._liked = seen, liked.astype(np.float32)
-        counts = row_sums(seen, self._liked)
+        self._seen, self._by_user = seen, liked.astype(np.float32)
+        self._by_item = seen.transpose_values(self._by_user)
+        counts = row_sums(seen, self._by_user)
         self.likes_any = counts > 0
         self._shares = 1 / np.maximum(counts, 1)[:, None]
 
     def mean_of(self, items: tf.Tensor) -> tf.Tensor:
         """For each user, the mean of their liked items' rows; 0 if they liked none."""
-        sums = ops.sparse_dense(self.cells, self._liked, padded(items))
+        sums = ops.sparse_dense(self._seen, self._by_user, padded(items))
         return self._shares * sums[:, : items.shape[1]]
 
     def shared_out(self, users: tf.Tensor) -> tf.Tensor:
         """The transpose of `mean_of`: each user's row, divided among their liked items."""
-        sums = ops.sparse_dense(self.cells.T, self._liked_by_item, padded(self._shares * users))
+        sums = ops.sparse_dense(self._seen.T, self._by_item, padded(self._shares * users))
         return sums[:, : users.shape[1]]
-
-    @cached_property
-    def item_shares(self) -> tf.Tensor:
-        """For each item, the sum of its weights in all the users' means."""
-        with tf.init_scope():
-            return self.shared_out(tf.ones([self.cells.shape[0], 1]))[:, 0]
-
-    @cached_property
-    def _liked_by_item(self) -> Floats:
-        return self.cells.transpose_values(self._liked)

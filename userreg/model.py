@@ -107,6 +107,6 @@ class UserReg(AlternatingModel):
         The pull couples a user's liked items. By Jensen's inequality it is at most the mean over
         them of |p_u - c_u - (the move of q_j)|^2, so lowering the bound lowers the objective.
         """
-        shares = self.likes.item_shares
-        moves = tf.math.divide_no_nan(self.likes.shared_out(self.p() - centres), shares[:, None])
-        return Anchor(self.beta * shares, self.q() + moves)
+        gaps = tf.pad(self.p() - centres, [[0, 0], [0, 1]], constant_values=1.0)
+        sums, shares = tf.split(self.likes.shared_out(gaps), [self.dim, 1], axis=1)
+        return Anchor(self.beta * shares[:, 0], self.q() + tf.math.divide_no_nan(sums, shares))

@@ -44,12 +44,8 @@ class SVDpp(AlternatingModel):
         self.improve_implicit()
         return {"loss": loss}
 
-    def implicit(self, cells: ops.Cells, w: tf.Tensor) -> tf.Tensor:
-        """z for each row of `cells`."""
-        return _norms(cells) * ops.sparse_dense(cells, 1.0, padded(w))[:, : self.dim]
-
     def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
-        return Anchor(self.ridges(newcomers.seen)[0], self.implicit(newcomers.seen, self.w()))
+        return Anchor(self.ridges(newcomers.seen)[0], implicit_sums(newcomers.seen, self.w()))
 
     def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
         return self.ridges(cells)[0] if anchor is None else 0.0
@@ -57,17 +53,22 @@ class SVDpp(AlternatingModel):
     def improve_implicit(self) -> None:
         """Move W towards the minimum of sum_u ridge_u * |p_u - z_u|^2 + its own penalty."""
         seen = self.data.seen
-        scales = _norms(seen) * self.ridges(seen)[0][:, None]
+        scales = inverse_roots(seen) * self.ridges(seen)[0][:, None]
 
         def gathered(users: tf.Tensor) -> tf.Tensor:
             return ops.sparse_dense(seen.T, 1.0, padded(scales * users))[:, : users.shape[1]]
 
         def times(w: tf.Tensor) -> tf.Tensor:
-            return gathered(self.implicit(seen, w)) + self.implicit_penalty * w
+            return gathered(implicit_sums(seen, w)) + self.implicit_penalty * w
 
-        diagonal = gathered(_norms(seen)) + self.implicit_penalty
+        diagonal = gathered(inverse_roots(seen)) + self.implicit_penalty
         self.w.assign(conjugate_gradients(times, gathered(self.p()), self.w(), diagonal, _STEPS))
 
 
-def _norms(cells: ops.Cells) -> Floats:
+def implicit_sums(cells: ops.Cells, table: tf.Tensor) -> tf.Tensor:
+    """For each row of `cells`, the sum of its columns' rows in `table`, over sqrt(their count)."""
+    return inverse_roots(cells) * ops.sparse_dense(cells, 1.0, padded(table))[:, : table.shape[1]]
+
+
+def inverse_roots(cells: ops.Cells) -> Floats:
     return np.maximum(cells.counts, 1).astype(np.float32)[:, None] ** -0.5

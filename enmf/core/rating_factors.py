@@ -14,7 +14,7 @@ from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 
 # They keep a row's system regular when every penalty is 0.
-_LEAST_RIDGE, _BOOST = 1e-6, 2e-6
+_LEAST_RIDGE, _BOOST = 1e-5, 2e-6
 
 
 class Anchor(NamedTuple):
@@ -154,7 +154,7 @@ class AlternatingModel(RatingFactorModel):
             targets=self.targets(ratings),
             offsets=other_biases,
             gram=np.diag(np.arange(table.shape[1]) < dim).astype(np.float32),
-            gram_scales=on_vector - on_bias,
+            gram_scales=on_vector - (1 - _LEAST_RIDGE) * on_bias,
             ridge=on_bias + _LEAST_RIDGE,
             boost=_BOOST,
             pull=pull,

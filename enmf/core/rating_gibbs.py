@@ -21,7 +21,8 @@ from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
 from enmf.interactions import pair_columns
 
-_FIRST_PRECISION = 20.0
+# A start with large factors fits noise, which takes the sampler many sweeps to forget.
+_FIRST_SIZE, _FIRST_PRECISION = 0.12, 60.0
 
 
 class Sweep(NamedTuple):
@@ -45,7 +46,7 @@ class GibbsModel(RatingFactorModel):
     burn_in: int = setting(10, at_least=0)
     rank: int = setting(None, at_least=1)
     draws: int = setting(12, at_least=1)
-    epochs: int = setting(120, at_least=0)
+    epochs: int = setting(150, at_least=0)
 
     few_large_steps = True
     scores_untrained = True
@@ -78,7 +79,7 @@ class GibbsModel(RatingFactorModel):
 
     def initialize(self) -> None:
         residuals, width = Residuals.of(self.scale), self.dim + 1
-        vectors = residuals.item_vectors(self.dim, self.rng)
+        vectors = residuals.item_vectors(self.dim, self.rng, _FIRST_SIZE)
         self.items.assign(np.column_stack([vectors, residuals.item_biases]))
         prior = Prior(tf.zeros([1, width]), _FIRST_PRECISION * tf.eye(width))
         normals = self.rng.standard_normal((self.num_users, width), np.float32)
@@ -155,7 +156,7 @@ class GibbsModel(RatingFactorModel):
         return squares / len(draws) + self.posterior.noise_variance().numpy()
 
     def _populations(self) -> list[tuple[Floats, Prior, Floats]]:
-        """For each draw: its items, a Gaussian of its users, and the map onto the mean's columns."""
+        """For each draw: its items, a Gaussian of its users, and its map onto the mean's axes."""
         basis = importance(self.data.seen.T)[:, None] * self.posterior.q().numpy()
         populations = []
         for users, items in self._draws():

@@ -3,7 +3,7 @@
 With x_r a row (its vector and bias) and z_r its features:
 
     x_r ~ Normal(W' z_r, inverse(Lambda))       Lambda ~ Wishart(I, width)
-    W[f] ~ Normal(0, inverse(ridge[f] * Lambda))       ridge[f] ~ Gamma(1/2, rate 0.001)
+    W[f] ~ Normal(0, inverse(ridge[f] * Lambda))       ridge[f] ~ Gamma(1/2, rate 0.01)
 
 Rows without ratings say nothing about the prior, so they take no part in drawing it.
 """
@@ -16,8 +16,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Floats, Mask
 
-
-_RIDGE_RATE = 1e-3
+_RIDGE_RATE = 0.01
 
 
 class PriorNoise(NamedTuple):

@@ -8,13 +8,12 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.rating_scale import RatingScale, row_sums
+from enmf.ops.low_rank import leading_vectors
 
 RATING_PENALTY = 0.03
 """The default penalty per rating, beside which `suited_penalty` holds."""
 
 _POWER_STEPS = 5
-_SMOOTHING = 20  # Added to each count of ratings, so that the rarest rows do not lead.
-_START_SIZE = 0.2
 
 _TRIED_SIZES = range(500, 300_000)
 _TRIED_PENALTIES = 20.0, 14.0, 10.0, 7.0, 5.0, 3.0, 1.5
@@ -44,30 +43,18 @@ class Residuals(NamedTuple):
     def of(cls, scale: RatingScale) -> "Residuals":
         cells, (user_ridge, item_ridge) = scale.cells, scale.shrinkage
         items = row_sums(cells.T, scale.standardised_by_item) / (cells.T.counts + item_ridge)
-        left = scale.standardised - items.astype(np.float32).take(cells.columns)
+        left = scale.standardised - items.astype(np.float32)[cells.columns]
         users = (row_sums(cells, left) / (cells.counts + user_ridge)).astype(np.float32)
         left -= np.repeat(users, cells.counts)
         return cls(cells, users, items.astype(np.float32), left, cells.transpose_values(left))
 
-    def item_vectors(self, dim: int, rng: np.random.Generator) -> Floats:
+    def item_vectors(self, dim: int, rng: np.random.Generator, size: float = 0.2) -> Floats:
         """The leading singular vectors, by power iteration. They save about eight sweeps."""
-        cells = self.cells
-        by_user, by_item = ops.constant(self.by_user), ops.constant(self.by_item)
-        user_scales, item_scales = (
-            ops.constant((side.counts[:, None] + _SMOOTHING).astype(np.float32) ** -0.5)
-            for side in (cells, cells.T)
-        )
-        noise = rng.standard_normal((cells.shape[1], fast_width(dim)), np.float32)
-        items = tf.convert_to_tensor(noise)
-        for _ in range(_POWER_STEPS):
-            users = user_scales * ops.sparse_dense(cells, by_user, items)
-            items = item_scales * ops.sparse_dense(cells.T, by_item, users)
-            squares, axes = np.linalg.eigh(ops.gram(items, 1 / item_scales[:, 0]))
-            lengths = np.sqrt(np.maximum(squares, 1e-6 * squares[-1] + 1e-20))
-            items = tf.matmul(items, (axes / lengths)[:, ::-1].astype(np.float32))
-        leading = items.numpy()[:, :dim]
+        noise = rng.standard_normal((self.cells.shape[1], fast_width(dim)), np.float32)
+        leading = leading_vectors(self.cells, self.by_user, self.by_item, noise, _POWER_STEPS)
+        leading = leading[:, :dim]
         # Without the noise, a factor that the data leave at 0 could never move.
-        return _START_SIZE * (leading / (leading.std() or 1) + 0.02 * noise[:, :dim])
+        return size * (leading / (leading.std() or 1) + 0.02 * noise[:, :dim])
 
 
 def suited_penalty(scale: RatingScale, seed: int) -> float:

@@ -1,6 +1,41 @@
-"""Shortening a product of two tall tables."""
+"""Low-rank approximations: of a sparse matrix, and of a product of two tall tables."""
 
+import numpy as np
 import tensorflow as tf
+
+from enmf.arrays import Floats
+from enmf.ops.cells import Cells
+from enmf.ops.kernels import dense, sparse, threads
+from enmf.ops.products import _run
+
+_SMOOTHING = 20  # Added to each count of cells, so that the rarest rows do not lead.
+
+
+def leading_vectors(
+    cells: Cells, by_row: Floats, by_column: Floats, start: Floats, steps: int
+) -> Floats:
+    """A row for each column of a sparse matrix: its leading singular vectors, by power iteration.
+
+    The values are given for `cells` and for `cells.T`. Rows and columns count for less as they have
+    more cells. This prepares training and is no part of a step, so it has no TensorFlow form.
+    """
+    row_scales, column_scales = (
+        (side.counts + _SMOOTHING).astype(np.float32) ** -0.5 for side in (cells, cells.T)
+    )
+
+    def times(side: Cells, values: Floats, table: Floats, scales: Floats) -> Floats:
+        out = threads.aligned_table(side.shape[0], table.shape[1])
+        return scales[:, None] * _run(sparse.sparse_dense, side, values, table, out)
+
+    vectors = start
+    for _ in range(steps):
+        rows = times(cells, by_row, vectors, row_scales)
+        vectors = times(cells.T, by_column, rows, column_scales)
+        squares, axes = map(np.asarray, tf.linalg.eigh(dense.gram(vectors, 1 / column_scales)))
+        lengths = np.sqrt(np.maximum(squares, 1e-6 * squares[-1] + 1e-20))
+        # Not NumPy's product: its idle threads would spin beside the kernels'.
+        vectors = tf.matmul(vectors, (axes / lengths)[:, ::-1]).numpy()
+    return vectors
 
 
 def truncate(
