@@ -1,7 +1,7 @@
 """ConvNCF."""
 
 import logging
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -21,6 +21,7 @@ logger = logging.getLogger("enmf")
 
 class Batch(NamedTuple):
     samples: Samples
+    mask: tf.Tensor  # Dropout on g, shared by a positive and its negatives.
     penalised: tf.Tensor  # 0 in the first epoch, then 1.
 
 
@@ -31,23 +32,26 @@ class ConvNCF(SampledModel):
     the score is w . g. The loss is BPR's, plus once a batch `network_penalty` times the squares of
     all the network's weights, with w counted 11 times. As in the authors' code, P and Q start from
     a trained BPR, and the first epoch has no penalties. Left out: that epoch's separate optimiser,
-    dropout, which the authors switch off, and the output bias, which cancels in the loss.
+    and the output bias, which cancels in the loss. A `dim` that is not a power of two is padded.
 
     Args:
         channels: Of every layer.
+        dropout: The share of g that is dropped.
         shortlist: Rank only this many of the eligible items, or k if that is more: those that BPR
             puts first. That is an approximation; 0 ranks them all.
     """
 
     channels: int = setting(32, at_least=1)
     network_penalty: float = setting(1.0, at_least=0, search=Range(0.001, 10.0, log=True))
+    dropout: float = setting(0.0, at_least=0, below=1, search=Range(0.0, 0.5))
     shortlist: int = setting(0, at_least=0)
     negatives: int = setting(1, at_least=1)
     learning_rate: float = setting(0.05, above=0, search=Range(0.005, 0.1, log=True))
     batch_size: int = setting(512, at_least=1)
     epochs: int = setting(10, at_least=0)
 
-    pairs_per_call = 128
+    neural = True
+    pairs_per_call = 256
 
     def default_optimizer(self) -> keras.Optimizer:
         return Adagrad(self.learning_rate, initial_accumulator_value=0.1)
@@ -76,33 +80,47 @@ class ConvNCF(SampledModel):
         self.p.assign(self.bpr_p())
         self.q.assign(self.bpr_q())
 
-    def network(self, p: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
-        """The score of each pair of rows."""
-        image = p[:, :, None, None] * q[:, None, :, None]
+    def features(self, p: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
+        """g for each pair of rows.
+
+        With the pixels in Z order, the 2 x 2 patches of every layer are runs of four, so that a
+        convolution is a reshape and a dense product.
+        """
+        depth = len(self.kernels)
+        pixels = np.arange(4**depth)
+        columns = sum((pixels >> 2 * bit & 1) << bit for bit in range(depth))
+        rows = sum((pixels >> 2 * bit + 1 & 1) << bit for bit in range(depth))
+        p, q = (tf.pad(tf.transpose(side), [[0, 2**depth - self.dim], [0, 0]]) for side in (p, q))
+        image = tf.transpose(tf.gather(p, rows) * tf.gather(q, columns))
         for kernel, bias in zip(self.kernels, self.biases, strict=True):
-            image = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(image, kernel(), 2, "SAME"), bias()))
-        return tf.linalg.matvec(image[:, 0, 0], self.w())
+            matrix = tf.reshape(kernel(), [-1, self.channels])
+            patches = tf.reshape(image, [-1, matrix.shape[0]])
+            image = tf.nn.relu(tf.nn.bias_add(patches @ matrix, bias()))
+        return image
 
     def load_batch(self, samples: Samples) -> Batch:
-        return Batch(samples, np.float32(self.epochs_trained > 1))
+        kept = self.rng.random((len(samples.rows), self.channels), np.float32) >= self.dropout
+        mask = kept * np.float32(1 / (1 - self.dropout))
+        return Batch(samples, mask, np.float32(self.epochs_trained > 1))
 
     def batch_loss(self, batch: Batch) -> tf.Tensor:
         users, items = batch.samples
-        p, q = self.p(users), self.q(tf.maximum(items, 0))
-        scores = self.network(tf.tile(p, [1 + self.negatives, 1]), tf.reshape(q, [-1, self.dim]))
+        p, q, count = self.p(users), self.q(tf.maximum(items, 0)), 1 + self.negatives
+        g = self.features(tf.tile(p, [count, 1]), tf.reshape(q, [-1, self.dim]))
+        scores = tf.reduce_sum(tf.reshape(g, [count, -1, self.channels]) * batch.mask * self.w(), 2)
         real = tf.cast(items >= 0, tf.float32)[:, :, None]
         penalties = self.penalty * (tf.reduce_sum(real[0] * p**2) + tf.reduce_sum(real * q**2))
         squares = sum(tf.reduce_sum(table() ** 2) for table in [*self.kernels, *self.biases])
         penalties += self.network_penalty * (squares + 11 * tf.reduce_sum(self.w() ** 2))
-        loss = pairwise_loss(tf.reshape(scores, tf.shape(items)), batch.samples)
-        return loss + batch.penalised * penalties
+        return pairwise_loss(scores, batch.samples) + batch.penalised * penalties
 
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
-        def trace() -> Any:
-            vectors = tf.TensorSpec([None, self.dim])
-            return tf.function(self.network, [vectors, vectors], autograph=False)
+        def score(users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+            return tf.linalg.matvec(self.features(self.p(users), self.q(items)), self.w())
 
-        return self.cached("network", trace)(self.p(users), self.q(items))
+        codes = [tf.TensorSpec([None], tf.int32)] * 2
+        traced = self.cached("score", lambda: tf.function(score, codes, autograph=False))
+        return traced(users.astype(np.int32), items.astype(np.int32))
 
     def work_per_pair(self) -> float:
         return self.dim**2 * self.channels * (1 + self.channels / 3)

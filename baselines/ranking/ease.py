@@ -26,10 +26,12 @@ class EASE(ItemItemModel):
     With K = (X'X + penalty * I)^-1 that is B_ij = -K_ij / K_jj. Only K is stored.
     """
 
-    penalty: float = setting(None, above=0, search=Range(5.0, 5000.0, log=True))
+    penalty: float = setting(None, above=0, search=Range(20.0, 3000.0, log=True))
+
+    whole_data = True
 
     def defaults(self) -> dict[str, Any]:
-        return {"penalty": 50 + 2 * len(self.data.positives) / self.data.shape[1]}
+        return {"penalty": 100 + 2 * len(self.data.positives) / self.data.shape[1]}
 
     def create_weights(self) -> None:
         require_memory(_BYTES_PER_ENTRY * self.num_items**2, f"EASE on {self.num_items:,} items")

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from baselines.ranking import defaults
 from enmf import ops
 from enmf.core.factor_model import FactorModel
 from enmf.core.layers import Table, truncated_normal
@@ -37,18 +38,20 @@ class ExpoMF(FactorModel):
     """
 
     dim: int = setting(64, at_least=1)
-    penalty: float = setting(None, above=0, search=Range(0.3, 100.0, log=True))
+    penalty: float = setting(None, above=0, search=Range(1.0, 30.0, log=True))
     precision: float = setting(1.0, above=0, search=Range(0.3, 10.0, log=True))
-    exposure: float = setting(None, above=0, below=1, search=Range(0.005, 0.8, log=True))
-    prior_strength: float = setting(1.0, at_least=0, search=Range(0.01, 10.0, log=True))
+    exposure: float = setting(None, above=0, below=1, search=Range(0.02, 0.9, log=True))
+    prior_strength: float = setting(1.0, at_least=0, search=Range(0.1, 10.0, log=True))
     density_scale: float = setting(1.0, above=0)
     scaled_scores: bool = setting(False, search=[False, True])
     epochs: int = setting(10, at_least=0)
 
     few_large_steps = True
+    whole_data = True
 
     def defaults(self) -> dict[str, Any]:
-        return {"penalty": 5.0, "exposure": 0.05}
+        odds = 4 * defaults.negative_weight(self.data.positives)  # Makes A about WMF's weight.
+        return {"penalty": defaults.ridge(self.data.positives), "exposure": odds / (1 + odds)}
 
     def create_weights(self) -> None:
         self.p = Table(self.num_users, self.dim, name="users")

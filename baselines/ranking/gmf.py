@@ -20,8 +20,9 @@ class Batch(NamedTuple):
 class ProductNetwork(SampledModel):
     """The logit h . (p_u * q_i) + b, trained to tell positives from sampled negatives."""
 
-    negatives: int = setting(4, at_least=1, search=Range(1, 6))
-    dropout: float = setting(0.0, at_least=0, below=1, search=Range(0.0, 0.7))
+    dropout: float = setting(0.0, at_least=0, below=1, search=Range(0.0, 0.5))
+
+    neural = True
 
     def create_weights(self) -> None:
         super().create_weights()

@@ -1,9 +1,11 @@
 """iALS with a frequency-scaled penalty."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from baselines.ranking import defaults
 from baselines.ranking.wmf import WMF
 from enmf import ops
 from enmf.arrays import Floats
@@ -22,7 +24,11 @@ class IALS(WMF):
     penalty: float = setting(None, above=0, search=Range(0.001, 0.1, log=True))
 
     def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"penalty": 0.01}
+        """WMF's, with the penalty that gives a typical row WMF's ridge."""
+        derived, positives = super().defaults(), self.data.positives
+        c0 = self.given_settings.get("negative_weight") or derived["negative_weight"]
+        typical = defaults.degree(positives) + c0 / (1 - c0) * math.sqrt(math.prod(positives.shape))
+        return derived | {"penalty": 0.8 * derived["penalty"] / typical}
 
     def ridge(self, cells: ops.Cells) -> Floats:
         a0 = self.negative_weight / (1 - self.negative_weight)

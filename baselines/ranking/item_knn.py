@@ -26,7 +26,7 @@ class ItemKNN(ItemItemModel):
     """
 
     neighbours: int = setting(200, at_least=1, search=Range(10, 2000, log=True))
-    shrinkage: float = setting(30.0, at_least=0, search=Range(0.5, 2000.0, log=True))
+    shrinkage: float = setting(20.0, at_least=0, search=Range(0.5, 2000.0, log=True))
 
     def create_weights(self) -> None:
         shape = self.num_items, min(self.neighbours, self.num_items)

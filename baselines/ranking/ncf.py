@@ -7,6 +7,7 @@ import tensorflow as tf
 from baselines.ranking.gmf import Batch, ProductNetwork
 from enmf.arrays import Floats, Ints
 from enmf.core.layers import Table
+from enmf.core.settings import Range, setting
 
 
 class NCF(ProductNetwork):
@@ -16,9 +17,12 @@ class NCF(ProductNetwork):
 
         logit = h . (p_u * q_i) + w . relu(relu([a_u ; c_i] W1 + b1) W2 + b2) + b
 
-    The loss and the settings are GMF's; `penalty` covers a_u and c_i too. Both branches are
-    trained together from the start, without the paper's optional pre-training.
+    The loss and the settings are GMF's; `penalty` covers a_u and c_i too. Each positive also
+    costs `network_penalty` times the squares of W1, W2 and w, which would otherwise grow to undo
+    that. Both branches are trained together, without the paper's optional pre-training.
     """
+
+    network_penalty: float = setting(0.01, at_least=0, search=Range(0.0003, 0.1, log=True))
 
     pairs_per_call = 1 << 14
 
@@ -40,6 +44,11 @@ class NCF(ProductNetwork):
         for table, codes, counted in ((self.a, users, real[0]), (self.c, items, real)):
             squares += tf.reduce_sum(counted * tf.gather(tf.reduce_sum(table() ** 2, 1), codes))
         return logits, squares
+
+    def batch_loss(self, batch: Batch) -> tf.Tensor:
+        positives = tf.reduce_sum(tf.cast(batch.samples.columns[0] >= 0, tf.float32))
+        squares = sum(tf.reduce_sum(table() ** 2) for table in (self.w1, self.w2, self.w))
+        return super().batch_loss(batch) + self.network_penalty * positives * squares
 
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
         user_halves, item_halves = self.cached("first layer", self._first_layer)

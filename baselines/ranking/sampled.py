@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from baselines.ranking import defaults
 from enmf.core.batches import Batches
 from enmf.core.layers import Table, truncated_normal
 from enmf.core.optimizers import Adagrad
@@ -29,11 +30,11 @@ class SampledModel(Recommender):
     """
 
     dim: int = setting(64, at_least=1)
-    negatives: int = setting(1, at_least=1, search=Range(1, 6))
-    penalty: float = setting(None, at_least=0, search=Range(0.001, 0.1, log=True))
-    learning_rate: float = setting(0.1, above=0, search=Range(0.03, 0.4, log=True))
+    negatives: int = setting(4, at_least=1, search=Range(1, 6))
+    penalty: float = setting(None, at_least=0, search=Range(0.003, 0.12, log=True))
+    learning_rate: float = setting(0.2, above=0, search=Range(0.05, 0.4, log=True))
     batch_size: int = setting(None, at_least=1)
-    epochs: int = setting(60, at_least=0)
+    epochs: int = setting(None, at_least=0)
 
     def batch_loss(self, batch: Any) -> tf.Tensor:
         raise NotImplementedError
@@ -43,9 +44,15 @@ class SampledModel(Recommender):
         return samples
 
     def defaults(self) -> dict[str, Any]:
+        positives = self.data.positives
+        sparseness = defaults.degree(positives) ** -0.5
         # A step passes over both tables, which is cheap beside a few samples for each row.
-        positives, rows = len(self.data.positives), sum(self.data.shape)
-        return {"batch_size": max(1, min(6 * rows, math.ceil(positives / 4))), "penalty": 0.01}
+        size = min(6 * sum(positives.shape), math.ceil(len(positives) / 4))
+        return {
+            "penalty": 0.04 * (1 + self.negatives) * min(sparseness, 0.3),
+            "batch_size": max(1, size),
+            "epochs": min(100, max(20, round(400 * sparseness))),
+        }
 
     def default_optimizer(self) -> keras.Optimizer:
         return Adagrad(self.learning_rate)

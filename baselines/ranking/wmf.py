@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from baselines.ranking import defaults
 from enmf import ops
 from enmf.core.settings import Range, setting
 from enmf.least_squares import LeastSquaresENMF
@@ -16,13 +17,17 @@ class WMF(LeastSquaresENMF):
     `negative_weight = 1 / (1 + alpha)` and its lambda multiplied by `negative_weight`.
     """
 
-    penalty: float = setting(None, above=0, search=Range(0.3, 100.0, log=True))
+    penalty: float = setting(None, above=0, search=Range(1.0, 30.0, log=True))
 
     dropout = 0.0
     popularity_exponent = 0.0
 
     def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"penalty": 5.0}
+        positives = self.data.positives
+        return super().defaults() | {
+            "negative_weight": defaults.negative_weight(positives),
+            "penalty": defaults.ridge(positives),
+        }
 
     def ridge(self, cells: ops.Cells) -> float:
         return self.penalty
