@@ -94,10 +94,11 @@ class ExpoMF(FactorModel):
         sharpness = tf.constant(self.precision / 2)
         size = max(1, _CELLS_PER_BLOCK // cells.shape[1])
         # First as if every cell were missing, a block of rows at a time.
-        blocks = [
-            _block(own[part], other, row_odds[part, None] if by_row else column_odds, sharpness)
-            for part in (slice(start, start + size) for start in range(0, cells.shape[0], size))
-        ]
+        blocks = []
+        for start in range(0, cells.shape[0], size):
+            part = slice(start, start + size)
+            odds = row_odds[part, None] if by_row else column_odds[None]
+            blocks.append(_block(own[part], other, odds, sharpness))
         pull, exposed, fit = (tf.concat(parts, 0) for parts in zip(*blocks, strict=True))
 
         scores = ops.cell_scores(cells, own, other)
@@ -131,7 +132,11 @@ def _missing_terms(scores: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> 
     return [(tf.sigmoid(odds) - chances) * scores, chances, tf.math.log1p(ratio)]
 
 
-@tf.function(jit_compile=True, autograph=False)
+@tf.function(
+    input_signature=[tf.TensorSpec([None, None])] * 3 + [tf.TensorSpec([])],
+    jit_compile=True,
+    autograph=False,
+)
 def _block(own: tf.Tensor, other: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> Any:
     slack, chances, fit = _missing_terms(tf.matmul(own, other, transpose_b=True), odds, sharpness)
     return slack @ other, tf.reduce_sum(chances, axis=1), tf.reduce_sum(fit, axis=1)

@@ -12,6 +12,8 @@ from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 from enmf.ops.item_item import nearest_columns, sparse_sparse
 
+_SIDES = ("history", "candidate")
+
 
 class ItemKNN(ItemItemModel):
     """Item-based neighbours (Sarwar, Karypis, Konstan and Riedl, WWW 2001), for implicit feedback.
@@ -20,12 +22,18 @@ class ItemKNN(ItemItemModel):
 
         S_ij = c_ij / (sqrt(n_i * n_j) + shrinkage)
 
-    Each candidate i keeps its `neighbours` largest, and scores the sum of those that are in the
-    user's history. Unlike in the paper's rating form the sum is not normalised, which would make
-    every score 1. There is no objective, so the logged loss is 0.
+    A candidate scores the sum of its similarities to the user's history. Unlike in the paper's
+    rating form the sum is not normalised, which would make every score 1. There is no objective,
+    so the logged loss is 0.
+
+    Args:
+        neighbours: How many of its largest similarities an item keeps.
+        neighbours_of: Whose neighbours count: those of each "candidate", as in the paper, or of
+            each "history" item, as in implicit and irspack.
     """
 
-    neighbours: int = setting(200, at_least=1, search=Range(10, 2000, log=True))
+    neighbours: int = setting(200, at_least=1, search=Range(10, 1500, log=True))
+    neighbours_of: str = setting("candidate", choices=_SIDES, search=_SIDES)
     shrinkage: float = setting(20.0, at_least=0, search=Range(0.5, 2000.0, log=True))
 
     def create_weights(self) -> None:
@@ -41,12 +49,13 @@ class ItemKNN(ItemItemModel):
         return {"loss": tf.zeros([])}
 
     def score_histories(self, histories: ops.Cells) -> Floats:
-        return sparse_sparse(histories, *self.cached("votes", self._votes))
+        return sparse_sparse(histories, *self.cached(self.neighbours_of, self._votes))
 
     def _votes(self) -> tuple[ops.Cells, Floats]:
-        """S transposed: for each item of a history, the candidates that it adds to."""
+        """For each item of a history, the candidates that it adds to, and how much."""
         similarities = np.asarray(self.similarities())
         kept = similarities != 0
-        pairs = self.nearest.numpy()[kept], np.nonzero(kept)[0]
+        owners, nearest = np.nonzero(kept)[0], self.nearest.numpy()[kept]
+        pairs = (owners, nearest) if self.neighbours_of == "history" else (nearest, owners)
         cells, order = ops.Cells.group(*pairs, (self.num_items, self.num_items))
         return cells, similarities[kept][order]

@@ -13,13 +13,14 @@ from tests.small import DIM
 USERS, ITEMS = X.shape
 
 
-def test_itemknn_prunes_for_each_candidate():
+@pytest.mark.parametrize("side", ["history", "candidate"])
+def test_itemknn_sums_the_nearest_similarities(side):
     counts = X.sum(axis=0)
     similar = X.T @ X / (np.sqrt(np.outer(counts, counts)) + 2.5) * (1 - np.eye(ITEMS))
     for row in similar:
         row[np.argsort(row.round(6), kind="stable")[:-5]] = 0
-    model = fitted("itemknn", neighbours=5, shrinkage=2.5)
-    assert_allclose(all_scores(model), X @ similar.T, rtol=1e-5)
+    model = fitted("itemknn", neighbours=5, neighbours_of=side, shrinkage=2.5)
+    assert_allclose(all_scores(model), X @ (similar if side == "history" else similar.T), rtol=1e-5)
 
 
 @pytest.mark.parametrize("matrix", [X, X.T], ids=["more users", "more items"])
