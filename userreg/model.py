@@ -1,5 +1,6 @@
 """UserReg: BiasedMF in which each user is pulled towards the items that they liked."""
 
+import math
 from typing import Any
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.core.rating_factors import AlternatingModel, Anchor
+from enmf.core.rating_factors import SWEEPS, AlternatingModel, Anchor
 from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 from userreg.likes import Likes
@@ -34,7 +35,7 @@ class UserReg(AlternatingModel):
         item_bias_penalty: Replaces `bias_penalty` for items.
         solver: "least_squares", or the paper's "gradient" descent on all ratings at once.
         learning_rate: For "gradient".
-        momentum: For "gradient". The paper has none, and then needs about ten times the epochs.
+        momentum: For "gradient". The paper's steps have none.
 
     >>> from enmf.interactions import demo
     >>> train, test = demo().split_random(0.1)
@@ -51,14 +52,20 @@ class UserReg(AlternatingModel):
     momentum: float = setting(0.9, at_least=0, below=1)
     epochs: int = setting(None, at_least=0)
 
+    def default_penalties(self) -> tuple[float, float]:
+        # Users bear penalty + beta and items penalty alone. What matters is the geometric mean.
+        level, per_rating = super().default_penalties()
+        return round(math.hypot(level, self._beta() / 2) - self._beta() / 2, 2), per_rating
+
     def defaults(self) -> dict[str, Any]:
-        chosen = super().defaults() | {"beta": 10.0}
-        chosen["epochs"] = 300 if self.solver == "gradient" else 10
+        chosen = super().defaults() | {"beta": self._beta()}
+        chosen["epochs"] = 300 if self.solver == "gradient" else SWEEPS
         # A step is stable below the inverse of the objective's largest curvature.
         values = chosen | {k: v for k, v in self.get_config().items() if v is not None}
         most = int(max(self.data.seen.counts.max(), self.data.seen.column_counts.max()))
-        penalties = values["penalty"] + values["bias_penalty"] + 2 * values["beta"]
-        return chosen | {"learning_rate": 0.5 / (most * (1 + values["rating_penalty"]) + penalties)}
+        penalties = sum(values[name] for name in chosen if name.endswith("penalty"))
+        curvature = most * (1 + values["rating_penalty"]) + penalties + 2 * values["beta"]
+        return chosen | {"learning_rate": 0.5 / curvature}
 
     def default_optimizer(self) -> keras.Optimizer | None:
         if self.solver == "gradient":
@@ -92,6 +99,10 @@ class UserReg(AlternatingModel):
 
     def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
         return self._anchor(self._likes_of(newcomers))
+
+    def _beta(self) -> float:
+        given = self.get_config()["beta"]
+        return super().default_penalties()[0] / 2 if given is None else given
 
     def _likes_of(self, data: TrainingSet) -> Likes:
         assert data.ratings is not None

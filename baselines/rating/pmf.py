@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from enmf.arrays import Floats
 from enmf.core.rating_factors import AlternatingModel
+from enmf.core.settings import Range, setting
 
 
 class PMF(AlternatingModel):
@@ -21,12 +22,15 @@ class PMF(AlternatingModel):
     the known biases, where LibRec's predicts about 0.
     """
 
+    penalty: float = setting(None, at_least=0, search=Range(0.01, 10.0, log=True))
+
     biased = False
     bias_penalty = item_bias_penalty = 1.0
 
     def default_penalties(self) -> tuple[float, float]:
         # A global penalty would pull those with few ratings to 0, far from the mean.
-        return 0.0, 0.1
+        seen = self.data.seen
+        return 0.0, round(min(0.2, 0.07 + 1.2 * sum(seen.shape) / len(seen)), 3)
 
     def initialize(self) -> None:
         super().initialize()

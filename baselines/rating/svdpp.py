@@ -31,7 +31,9 @@ class SVDpp(AlternatingModel):
     implicit_penalty: float = setting(None, above=0, search=Range(2.0, 300.0, log=True))
 
     def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"implicit_penalty": 20.0}
+        if self.get_config()["implicit_penalty"] is not None:
+            return super().defaults()
+        return super().defaults() | {"implicit_penalty": 5 * self.default_penalties()[0]}
 
     def create_weights(self) -> None:
         super().create_weights()

@@ -13,6 +13,8 @@ from enmf.core.rating_start import RATING_PENALTY, Residuals, padded, suited_pen
 from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 
+SWEEPS = 15
+
 # They keep a row's system regular when every penalty is 0.
 _LEAST_RIDGE, _BOOST = 1e-5, 2e-6
 
@@ -42,11 +44,11 @@ class AlternatingModel(RatingFactorModel):
     """
 
     dim: int = setting(10, at_least=1)
-    penalty: float = setting(None, at_least=0, search=Range(0.5, 60.0, log=True))
-    rating_penalty: float = setting(None, at_least=0, search=Range(0.001, 0.2, log=True))
-    bias_penalty: float = setting(None, at_least=0, search=Range(0.5, 20.0, log=True))
-    item_bias_penalty: float = setting(None, at_least=0, search=Range(0.5, 20.0, log=True))
-    epochs: int = setting(10, at_least=0)
+    penalty: float = setting(None, at_least=0, search=Range(1.0, 40.0, log=True))
+    rating_penalty: float = setting(None, at_least=0, search=Range(0.005, 0.3, log=True))
+    bias_penalty: float = setting(None, at_least=0, search=Range(1.0, 20.0, log=True))
+    item_bias_penalty: float = setting(None, at_least=0, search=Range(1.0, 20.0, log=True))
+    epochs: int = setting(SWEEPS, at_least=0)
 
     few_large_steps = True
 
@@ -55,7 +57,8 @@ class AlternatingModel(RatingFactorModel):
 
     def default_penalties(self) -> tuple[float, float]:
         """`penalty` and `rating_penalty`, if neither is given."""
-        return suited_penalty(self.scale, self.seed), RATING_PENALTY
+        level = self.cached("suited penalty", lambda: suited_penalty(self.scale, self.seed))
+        return level, RATING_PENALTY
 
     def defaults(self) -> dict[str, Any]:
         given = self.get_config()

@@ -84,7 +84,7 @@ class GibbsModel(RatingFactorModel):
         prior = Prior(tf.zeros([1, width]), _FIRST_PRECISION * tf.eye(width))
         normals = self.rng.standard_normal((self.num_users, width), np.float32)
         ratings = self.scale.standardised
-        self.users.assign(_rows(self.data.seen, ratings, self.items(), 1.0, prior, normals)[0])
+        self.users.assign(draw_rows(self.data.seen, ratings, self.items(), 1.0, prior, normals)[0])
 
     def batches(self) -> Batches:
         rng, width = self.rng, self.dim + 1
@@ -101,10 +101,10 @@ class GibbsModel(RatingFactorModel):
         """Draw everything once. The loss is that draw's squared error."""
         seen, scale, tau = self.data.seen, self.scale, self.tau()
         prior = self.user_features.draw_prior(self.users(), sweep.user_prior)
-        users, _ = _rows(seen, scale.standardised, self.items(), tau, prior, sweep.user_normals)
+        users, _ = draw_rows(seen, scale.standardised, self.items(), tau, prior, sweep.user_normals)
         prior = self.item_features.draw_prior(self.items(), sweep.item_prior)
         by_item = scale.standardised_by_item
-        items, error = _rows(seen.T, by_item, users, tau, prior, sweep.item_normals)
+        items, error = draw_rows(seen.T, by_item, users, tau, prior, sweep.item_normals)
         tau = 2 * sweep.gamma[None] / (1 + error)
         self.users.assign(users)
         self.items.assign(items)
@@ -125,7 +125,7 @@ class GibbsModel(RatingFactorModel):
         )
         vectors, biases = [], []
         for items, prior, to_mean in self.cached("populations", self._populations):
-            rows, _ = _rows(newcomers.seen, ratings, items, tau, prior)
+            rows, _ = draw_rows(newcomers.seen, ratings, items, tau, prior)
             vectors.append(rows[:, :-1] @ to_mean)
             biases.append(rows[:, -1])
         return self.user_rows(tf.add_n(vectors) / len(vectors), tf.add_n(biases) / len(biases))
@@ -169,7 +169,7 @@ class GibbsModel(RatingFactorModel):
         return populations
 
 
-def _rows(
+def draw_rows(
     cells: ops.Cells, ratings: Floats, other: tf.Tensor, tau: Any, prior: Prior, normals: Any = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Draw one side's rows given the other's (without `normals`, their mean), and their error."""
