@@ -1,0 +1,63 @@
+"""What the models that read user and item attributes share."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
+
+from baselines.rating.stars import Stars
+from enmf.arrays import Floats
+from enmf.core.memory import require_memory
+from enmf.core.rating_factors import AlternatingModel
+from enmf.core.settings import setting
+from enmf.interactions import Interactions
+
+logger = logging.getLogger("enmf")
+
+# Working copies of a dense table of attributes.
+_COPIES = 6
+
+
+def both_features(log: Interactions) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """The users' features and the items'. Many logs describe only their items."""
+    if "user_attributes" in log.side.names:
+        return log.user_features(), log.item_features()
+    logger.info("There are no user attributes, so only those of the items are used")
+    return sparse.csr_array((len(log.users), 1), dtype=np.float32), log.item_features()
+
+
+def as_dense(features: sparse.csr_array) -> Floats:
+    rows, width = features.shape
+    require_memory(4 * _COPIES * width * (rows + width), f"a table of {width:,} attributes")
+    return features.toarray()
+
+
+class ContentFactors(AlternatingModel):
+    """Factors that attributes shape, and that were published without a mean or biases."""
+
+    biased: bool = setting(True)  # type: ignore[misc]
+
+    requires = ("item_attributes",)
+
+    def origin(self) -> float:
+        """The standardised rating that a product of 0 predicts: the mean, or else 0 stars."""
+        return 0.0 if self.biased else Stars.on(self.scale).zero
+
+    def initialize(self) -> None:
+        super().initialize()
+        if not self.biased:
+            first = (self.item_biases()[:, None] - self.origin()) / (1 - self.origin()) ** 0.5
+            self.q.assign(tf.concat([first, self.q()[:, :-1]], 1))
+            self.item_biases.assign(tf.zeros([self.num_items]))
+
+    def targets(self, ratings: Floats) -> Floats:
+        return ratings - np.float32(self.origin())
+
+    def item_rows(self, vectors: tf.Tensor, biases: Any = None) -> tf.Tensor:
+        return super().item_rows(vectors, biases + self.origin())
+
+    def with_ones(self, vectors: tf.Tensor) -> tf.Tensor:
+        """What the other side's [vector, bias] is multiplied by."""
+        return tf.pad(vectors, [[0, 0], [0, 1]], constant_values=float(self.biased))
