@@ -66,77 +66,75 @@ class ExpoMF(FactorModel):
 
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
         """One sweep: the users, then the items and their chances of exposure."""
-        positives, (users, _) = self.data.positives, self.data.shape
-        log_peak = math.log(self.density_scale * math.sqrt(self.precision / (2 * math.pi)))
-        m = self.m()
-        odds = tf.math.log(m) - tf.math.log1p(-m) + log_peak  # Of A_ui at a score of 0.
-        self.p.assign(self._update(positives, self.p(), self.q(), None, odds)[0])
-        q, exposed, fit = self._update(positives.T, self.q(), self.p(), odds, None)
+        positives, m, ones = self.data.positives, self.m(), tf.ones(self.num_users)
+        peak = self.density_scale * math.sqrt(self.precision / (2 * math.pi))
+        bounds = tf.minimum(m * peak / (m * peak + 1 - m), 1 - _MARGIN)
+        self.p.assign(self._update(positives, self.p(), self.q(), ones, bounds)[0])
+        q, exposed, fit = self._update(positives.T, self.q(), self.p(), bounds, ones)
 
-        prior = self.prior_strength * users
+        prior = self.prior_strength * self.num_users
         squares = tf.reduce_sum(self.p() ** 2) + tf.reduce_sum(self.q() ** 2)
         loss = self.precision * self.penalty / 2 * squares - fit
-        loss -= (users + prior * (1 - self.exposure)) * tf.reduce_sum(tf.math.log1p(-m))
+        loss -= (self.num_users + prior * (1 - self.exposure)) * tf.reduce_sum(tf.math.log1p(-m))
         loss -= prior * self.exposure * tf.reduce_sum(tf.math.log(m))
         self.q.assign(q)
-        m = (exposed + prior * self.exposure) / (users + prior)
+        m = (exposed + prior * self.exposure) / (self.num_users + prior)
         self.m.assign(tf.clip_by_value(m, _MARGIN, 1 - _MARGIN))
         return {"loss": loss}
 
     def _update(
-        self, cells: ops.Cells, own: tf.Tensor, other: tf.Tensor, row_odds: Any, column_odds: Any
+        self,
+        cells: ops.Cells,
+        own: tf.Tensor,
+        other: tf.Tensor,
+        own_bounds: tf.Tensor,
+        other_bounds: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """One side's next vectors; the odds belong to the side that holds the items.
+        """One side's next vectors. A cell's bound is the product of its row's and its column's.
 
         Also each row's sum of A, and the log likelihood less log(1 - m_i) for every cell.
         """
-        by_row, rows = column_odds is None, ops.constant(cells.rows)
-        sharpness = tf.constant(self.precision / 2)
-        size = max(1, _CELLS_PER_BLOCK // cells.shape[1])
-        # First as if every cell were missing, a block of rows at a time.
-        blocks = []
-        for start in range(0, cells.shape[0], size):
-            part = slice(start, start + size)
-            odds = row_odds[part, None] if by_row else column_odds[None]
-            blocks.append(_block(own[part], other, odds, sharpness))
-        pull, exposed, fit = (tf.concat(parts, 0) for parts in zip(*blocks, strict=True))
+        sharpness, size = self.precision / 2, max(1, _CELLS_PER_BLOCK // cells.shape[1])
+        # First as if every cell were missing; the observed ones are put right afterwards.
+        parts = (slice(start, start + size) for start in range(0, cells.shape[0], size))
+        blocks = [_block(own[at], other, own_bounds[at], other_bounds, sharpness) for at in parts]
+        pull, exposed, fit = (tf.concat(sums, 0) for sums in zip(*blocks, strict=True))
 
-        scores = ops.cell_scores(cells, own, other)
-        odds = (
-            tf.gather(row_odds, rows)
-            if by_row
-            else tf.gather(column_odds, ops.constant(cells.columns))
-        )
-        slack, chances, as_missing = _missing_terms(scores, odds, sharpness)
-        pull -= ops.sparse_dense(cells, slack, other)
+        rows, scores = ops.constant(cells.rows), ops.cell_scores(cells, own, other)
+        bounds = tf.gather(own_bounds, rows) * tf.gather(other_bounds, ops.constant(cells.columns))
+        slack, chances, as_missing = _missing_terms(scores, bounds, sharpness)
+        as_observed = tf.math.log(bounds / (1 - bounds)) - sharpness * (1 - scores) ** 2
         exposed += tf.math.unsorted_segment_sum(1 - chances, rows, cells.shape[0])
-        fit = tf.reduce_sum(fit) + tf.reduce_sum(odds - sharpness * (1 - scores) ** 2 - as_missing)
+        fit = tf.reduce_sum(fit) + tf.reduce_sum(as_observed - as_missing)
 
-        scales, weights = (tf.sigmoid(row_odds), 1.0) if by_row else (1.0, tf.sigmoid(column_odds))
         problems = ops.RowProblems(
             cells,
             other,
-            gram=ops.gram(other, weights),
-            gram_scales=scales,
-            gram_weights=weights,
+            gram=ops.gram(other, other_bounds),
+            gram_scales=own_bounds,
+            gram_weights=other_bounds,
             ridge=self.penalty,
-            pull=pull,
+            pull=pull - ops.sparse_dense(cells, slack, other),
         )
         return ops.solve_rows(problems).rows, exposed, fit
 
 
-def _missing_terms(scores: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> list[tf.Tensor]:
-    """For missing cells: (the bound - A) * score, A, and the log likelihood less log(1 - m_i)."""
-    ratio = tf.exp(odds - sharpness * scores * scores)
-    chances = ratio / (1 + ratio)
-    return [(tf.sigmoid(odds) - chances) * scores, chances, tf.math.log1p(ratio)]
+def _missing_terms(scores: tf.Tensor, bounds: tf.Tensor, sharpness: float) -> list[tf.Tensor]:
+    """For missing cells: (bound - A) * score, A, and the log likelihood less log(1 - m_i)."""
+    odds = bounds / (1 - bounds) * tf.exp(-sharpness * scores * scores)
+    chances = odds / (1 + odds)
+    return [(bounds - chances) * scores, chances, tf.math.log1p(odds)]
 
 
 @tf.function(
-    input_signature=[tf.TensorSpec([None, None])] * 3 + [tf.TensorSpec([])],
+    input_signature=[tf.TensorSpec([None] * rank) for rank in (2, 2, 1, 1, 0)],
     jit_compile=True,
     autograph=False,
 )
-def _block(own: tf.Tensor, other: tf.Tensor, odds: tf.Tensor, sharpness: tf.Tensor) -> Any:
-    slack, chances, fit = _missing_terms(tf.matmul(own, other, transpose_b=True), odds, sharpness)
-    return slack @ other, tf.reduce_sum(chances, axis=1), tf.reduce_sum(fit, axis=1)
+def _block(
+    own: tf.Tensor, other: tf.Tensor, own_bounds: Any, other_bounds: Any, sharpness: float
+) -> list[tf.Tensor]:
+    """Those terms summed over each row of a block. XLA fuses their passes over it."""
+    scores, bounds = tf.matmul(own, other, transpose_b=True), own_bounds[:, None] * other_bounds
+    slack, chances, fit = _missing_terms(scores, bounds, sharpness)
+    return [slack @ other, tf.reduce_sum(chances, axis=1), tf.reduce_sum(fit, axis=1)]
