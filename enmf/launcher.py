@@ -8,7 +8,8 @@ from enmf.imports import import_module
 
 def main() -> None:
     try:
-        program = import_module("experiments.cli.main")
+        import_module("experiments.cli.main").main()
     except InputError as error:
         sys.exit(f"error: {error}")
-    program.main()
+    except KeyboardInterrupt:  # While the command's module is still being imported.
+        sys.exit(130)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +19,7 @@ _EXCEL_CELL = 32_767
 _ID_COLUMNS = ("user", "item", "similar")
 _TEXT = pa.large_string()
 
-Frames = pd.DataFrame | Iterable[pd.DataFrame]
+Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 """A frame, or one or more blocks of rows with the same columns."""
 
 
@@ -79,10 +79,11 @@ def _write_xlsx(frames: Frames, stream: BinaryIO) -> None:
     from openpyxl.cell import WriteOnlyCell
 
     def cell(value: Any) -> Any:
-        if not isinstance(value, str):
+        # Left to itself, openpyxl makes "=1+1" a formula and "#N/A" an error.
+        if not (isinstance(value, str) and value.startswith(("=", "#"))):
             return value
         text = WriteOnlyCell(sheet, value)
-        text.data_type, text.number_format = "s", "@"  # Or "=1+1" would become a formula.
+        text.data_type = "s"
         return text
 
     table = _for_excel(frames)

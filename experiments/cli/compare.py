@@ -4,6 +4,7 @@ Trains and tests several models on the same splits. Prints each one's mean and s
 time, and a paired test against the best.
 """
 
+import logging
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,9 @@ from enmf.errors import InputError
 from experiments.cli import inputs, loading, outputs
 from experiments.cli.evaluate import METRICS_HELP
 from experiments.cli.options import Flags
+from experiments.cli.report import MOST_USERS
+
+logger = logging.getLogger("enmf")
 
 _MODELS = ["enmf-ls", "itemknn", "mostpopular"]
 
@@ -30,7 +34,7 @@ def define(flags: Flags) -> None:
     flags.add_text(
         "reference", "The model that the others are tested against. By default the best."
     )
-    flags.add_count("max_users", "Test a sample of so many users. By default all.")
+    flags.add_count("max_users", "Test a sample of so many users; 0 for all.", MOST_USERS, least=0)
     flags.add_count("seed", "Of the first run.", 0, least=0)
     flags.add_text("logdir", "A folder for TensorBoard.")
     outputs.define(flags, "the full table")
@@ -41,12 +45,12 @@ def main(flags: Flags) -> None:
     outputs.check(flags)
     models = _models(flags)
     data: Any = inputs.read_data(flags)
+    if 0 < flags.max_users < len(data.users):
+        logger.info("Testing at most %s users; see --max_users", f"{flags.max_users:,}")
     if flags.test is not None:
         data = data, inputs.read_log(flags, flags.test, data.min_rating)
-    options = {
-        name: flags[name].value for name in ("metrics", "runs", "reference", "seed", "logdir")
-    }
-    table = enmf.compare(models, data, users=flags.max_users, **options)
+    options = flags.values_of("metrics", "runs", "reference", "seed", "logdir")
+    table = enmf.compare(models, data, users=flags.max_users or None, **options)
     outputs.show(_for_reading(table))
     if flags.out is not None:
         outputs.write(flags, table)

@@ -82,7 +82,7 @@ def check_files(flags: Flags) -> list[Path]:
     """The files that the command will read. A missing one is reported before any slow import."""
     names = [name for name in flags if name.endswith("_file")]
     names += ["load", "validation", "test", "histories", "exclude_pairs", "item_names"]
-    paths = [flags[name].value for name in flags.given(*names)]
+    paths: list[str] = list(flags.values_of(*flags.given(*names)).values())
     paths += _sides(flags).values() if "side" in flags else []
     if flags.given("data") and not ("data_dir" in flags and _is_data_set(flags.data)):
         paths.append(flags.data)
@@ -118,7 +118,7 @@ def read_data(flags: Flags, min_rating: float | None = None) -> Interactions:
 def read_log(flags: Flags, path: str, min_rating: float | None = None) -> Interactions:
     """A file by the reader's flags. `min_rating` applies unless the flag overrides it."""
     options = _columns(flags, ROLES) | _dialect(flags)
-    options |= {name: flags[name].value for name in flags.given(*_NOTATION, "weight_scale")}
+    options |= flags.values_of(*flags.given(*_NOTATION, "weight_scale"))
     log = Interactions.read(path, min_rating=flags.min_rating, **options)
     if flags.min_rating is None and log.ratings is not None:
         return log.with_min_rating(min_rating)
@@ -175,8 +175,7 @@ def _columns(flags: Flags, roles: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _dialect(flags: Flags) -> dict[str, Any]:
-    options = {name: flags[name].value for name in _DIALECT}
-    return options | {"sep": flags.sep and flags.sep.replace(r"\t", "\t")}
+    return flags.values_of(*_DIALECT) | {"sep": flags.sep and flags.sep.replace(r"\t", "\t")}
 
 
 def _sides(flags: Flags) -> Mapping[str, str]:

@@ -36,9 +36,9 @@ def run(arguments: Sequence[str]) -> int:
         print(_overview())
         return 0
     if name == "--version":
-        from importlib.metadata import version
+        from importlib.metadata import distributions
 
-        print(f"enmf {version('enmf')}")
+        print("enmf", next((one.version for one in distributions(name="enmf")), "(not installed)"))
         return 0
     if name not in COMMANDS:
         close = difflib.get_close_matches(name, COMMANDS, 1)

@@ -25,8 +25,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(flags: Flags) -> None:
     if flags.model is None:
-        rows = [(name, entry.task, entry.summary) for name, entry in registry.MODELS.items()]
-        outputs.show(pd.DataFrame(rows, columns=["model", "task", "description"]))
+        listed = [(name, entry.task, entry.summary) for name, entry in registry.MODELS.items()]
+        outputs.show(pd.DataFrame(listed, columns=["model", "task", "description"]))
         return
     loading.check_name(flags.model)
     model = registry.create(flags.model)

@@ -31,7 +31,7 @@ def read(flags: Flags, items: Vocabulary) -> Array | None:
     if table.shape[1] < 2:
         raise InputError(f"{flags.item_names} needs a column of IDs and a column of names")
     at = _name_position(list(table.columns), flags.name_column)
-    logger.info("Item names from the column %r", table.columns[at])
+    logger.info("Item names from the column %s", table.columns[at])
     # The IDs are in the first other column, or the best known of those that are named like IDs.
     others = [place for place in range(table.shape[1]) if place != at]
     named = [place for place in others if role_of(table.columns[place]) == "item"]

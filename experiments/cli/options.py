@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags as absl_flags
@@ -17,6 +18,8 @@ class Flags(absl_flags.FlagValues):
 
     def add_list(self, name: str, help: str) -> None:
         absl_flags.DEFINE(_List(), name, None, help, self, absl_flags.CsvListSerializer(","))
+        problem = "it is given twice; write one list, with commas"
+        absl_flags.register_validator(name, lambda _: self[name].present < 2, problem, self)
 
     def add_repeated(self, name: str, help: str) -> None:
         absl_flags.DEFINE_multi_string(name, [], help, self)
@@ -39,6 +42,9 @@ class Flags(absl_flags.FlagValues):
         """Those of `names` that are on the command line."""
         return [name for name in names if name in self and self[name].present]
 
+    def values_of(self, *names: str) -> dict[str, Any]:
+        return {name: self[name].value for name in names}
+
     def require(self, *names: str) -> None:
         """At least one of `names` must be given."""
         if not self.given(*names):
@@ -55,7 +61,8 @@ class _Text(absl_flags.ArgumentParser[str]):
     def parse(self, argument: str) -> str:
         if not argument:
             raise ValueError("the value is empty")
-        return argument
+        # A shell does not expand the tilde of `--out=~/model.keras`.
+        return str(Path(argument).expanduser()) if argument.startswith("~/") else argument
 
 
 class _List(absl_flags.ListParser):
@@ -65,7 +72,7 @@ class _List(absl_flags.ListParser):
         return values
 
 
-_KEYWORD = re.compile(r"""(?<![\w=,-])(\w+)=(?:(True|False)\b|["']([\w-]+)["'])?""")
+_KEYWORD = re.compile(r"""(?<![\w=,/'-])(\w+)=(?:(True|False)\b|["']([\w-]+)["'])?""")
 _ADVICE = {
     ", and fit again with reset=True": "",
     "reset=True": "leave out --load",

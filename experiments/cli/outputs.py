@@ -54,14 +54,8 @@ def write(flags: Flags, frames: tables.Frames) -> None:
     """To `--out`, or else as CSV to standard output."""
     if flags.out is not None:
         tables.write(frames, flags.out)
-        return
-    try:
+    else:
         tables.write_csv(frames, sys.stdout.buffer)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot write the results: {error.strerror}") from None
 
 
 def show(table: pd.DataFrame) -> None:

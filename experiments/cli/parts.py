@@ -24,8 +24,8 @@ class Parts(NamedTuple):
 def split(flags: Flags, log: Interactions, task: str, learned: Any = None) -> Parts:
     """The parts. No pair that a loaded model has `learned` is held out."""
     files = {
-        name: inputs.read_log(flags, flags[name].value, log.min_rating)
-        for name in flags.given("validation", "test")
+        name: inputs.read_log(flags, path, log.min_rating)
+        for name, path in flags.values_of(*flags.given("validation", "test")).items()
     }
     everything, train, validation = log, log, files.get("validation")
     for part in files.values() if flags.out and flags.refit else ():
@@ -34,12 +34,12 @@ def split(flags: Flags, log: Interactions, task: str, learned: Any = None) -> Pa
         test = files["test"]
     elif validation is not None and not flags.patience:
         test, validation = validation, None
-        logger.info("Testing on --validation, which chooses nothing without --patience")
+        logger.info("Test data: --validation, which chooses nothing without --patience")
     else:
-        train, test = hold_out(log, task, flags.seed, "Testing on", learned)
+        train, test = hold_out(log, task, flags.seed, "Test data", learned)
     # Curves may follow an automatic test part, since they choose nothing; a test file stays unseen.
     if validation is None and (flags.patience or (flags.logdir and "test" in files)):
-        train, validation = hold_out(train, task, flags.seed, "Validating on", learned)
+        train, validation = hold_out(train, task, flags.seed, "Validation data", learned)
     return Parts(everything, train, validation or None, test)
 
 
@@ -54,7 +54,7 @@ def hold_out(
         rest = source.take(~_among(source, held))
         how += ", where it is new to the model"
     if len(held):
-        logger.info("%s %s", purpose, how)
+        logger.info("%s: %s", purpose, how)
     return replace(rest, min_rating=log.min_rating), replace(held, min_rating=log.min_rating)
 
 

@@ -17,18 +17,20 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from absl import flags
 
 from enmf.errors import InputError
 
+Values = TypeVar("Values", bound=flags.FlagValues)
+
 HELP = frozenset({"-h", "-help", "--help", "--helpfull", "--helpshort"})
 
 
 def run(
-    main: Callable[[flags.FlagValues], None],
-    flag_values: flags.FlagValues,
+    main: Callable[[Values], None],
+    flag_values: Values,
     arguments: Sequence[str],
     *,
     usage: str | None,
@@ -59,6 +61,8 @@ def run(
     except BrokenPipeError:  # As in `enmf recommend | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:  # Such as a full disk behind standard output.
+        return fail(str(error))
     return 0
 
 
@@ -68,10 +72,11 @@ def fail(message: str, status: int = 1) -> int:
 
 
 def finish(status: int) -> NoReturn:
-    """End the process without freeing TensorFlow's modules one by one, which takes a second."""
+    """End the process without freeing TensorFlow's modules one by one, which is slow."""
     atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):  # `run` has reported it.
+            stream.flush()
     os._exit(status)
 
 

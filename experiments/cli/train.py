@@ -24,7 +24,7 @@ logger = logging.getLogger("enmf")
 def define(flags: Flags) -> None:
     inputs.define_data(flags)
     flags.add_text("model", loading.MODEL_HELP, loading.DEFAULT_MODEL)
-    flags.add_text("hparams", "The model's settings, as in dim=128,dropout=0.5.")
+    flags.add_repeated("hparams", "The model's settings, as in dim=128,dropout=0.5.")
     flags.add_text("load", "A saved model to go on training, on its log and the rows added since.")
     flags.add_text("out", "Where to save the model: a name that ends in .keras.")
     flags.add_switch("force", "Replace --out even with a model that loses to the baseline.")
@@ -89,7 +89,7 @@ def _checked_model(flags: Flags) -> tuple[Any, str]:
         model = loading.load(flags, compile=True)
         name = _registered_name(model)
     else:
-        name, settings = flags.model, hparams.parse(flags.hparams or "")
+        name, settings = flags.model, hparams.parse(",".join(filter(None, flags.hparams)))
         loading.check_name(name)
         flags.forbid(list(settings.keys() & {"epochs", "batch_size"}), "when --hparams sets it too")
         registry.model_class(name).check_settings(settings)
@@ -128,8 +128,8 @@ class _Run:
             callbacks.append(stop)
         if flags.logdir:
             watched = watched or data.test
-            facts = model.get_config(), flags.epochs, flags.batch_size, flags.patience
-            facts += (data.train.checksum(), watched.checksum(), model.epochs_trained)
+            facts = [model.get_config(), flags.values_of("epochs", "batch_size", "patience")]
+            facts += [data.train.checksum(), watched.checksum(), model.epochs_trained]
             folder = monitoring.run_folder(flags.logdir, self._name, *facts)
             callbacks += monitoring.board_callbacks(folder, self._name)
             logger.info("Logging to %s; see `tensorboard --logdir=%s`", folder, flags.logdir)

@@ -5,7 +5,6 @@ rows that `enmf train` tests on, with the same --data and --seed, take no part i
 """
 
 import logging
-import shlex
 
 import enmf
 from enmf import hparams, registry
@@ -18,7 +17,7 @@ logger = logging.getLogger("enmf")
 def define(flags: Flags) -> None:
     inputs.define_data(flags)
     flags.add_text("model", loading.MODEL_HELP, loading.DEFAULT_MODEL)
-    flags.add_text("hparams", "Settings that stay fixed, as in dim=128.")
+    flags.add_repeated("hparams", "Settings that stay fixed, as in dim=128.")
     flags.add_text("validation", "A log to validate on, instead of a part of --data.")
     flags.add_text("metric", "What to improve. By default ndcg@10, or rmse for a rating model.")
     flags.add_count("trials", "In all, counting those of a resumed search.", 30)
@@ -33,26 +32,16 @@ def define(flags: Flags) -> None:
 def main(flags: Flags) -> None:
     outputs.check(flags)
     loading.check_name(flags.model)
-    fixed = hparams.parse(flags.hparams or "")
+    fixed = hparams.parse(",".join(filter(None, flags.hparams)))
     kind = registry.model_class(flags.model)
     kind.check_settings(fixed)
     log = inputs.read_data(flags)
     validation = flags.validation and inputs.read_log(flags, flags.validation, log.min_rating)
     if validation is None:
-        log, _ = parts.hold_out(log, kind.task, flags.seed, "Leaving to `enmf train`'s test")
-    options = {name: flags[name].value for name in ("metric", "trials", "timeout", "max_epochs")}
-    best = enmf.tune(
-        flags.model,
-        log,
-        validation,
-        settings=fixed,
-        seed=flags.seed,
-        logdir=flags.logdir,
-        **options,
-    )
+        log, _ = parts.hold_out(log, kind.task, flags.seed, "Kept for `enmf train` to test on")
+    options = flags.values_of("metric", "trials", "timeout", "max_epochs", "seed", "logdir")
+    best = enmf.tune(flags.model, log, validation, settings=fixed, **options)
     logger.info("The best validation %s is %.4f. For `enmf train`:", best.metric, best.value)
-    print(
-        shlex.join([f"--model={flags.model}", *[f"--hparams={best.hparams}"] * bool(best.hparams)])
-    )
+    print(f"--model={flags.model}\n--hparams={best.hparams}")
     if flags.out is not None:
         outputs.write(flags, best.trials)

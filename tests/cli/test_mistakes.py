@@ -48,6 +48,8 @@ FILES = {
         ("recommend --load=log.csv", "not a model"),
         ("recommend --load=ranker.keras --k=0", "--k=0"),
         ("recommend --load=ranker.keras --users=", "empty"),
+        ("recommend --load=ranker.keras --exclude=a --exclude=b", "given twice"),
+        ("train --hparams=dim=8 --hparams=dim=4", "given twice"),
         ("recommend --load=ranker.keras --items=gone", "'gone'"),
         ("recommend --load=ranker.keras --users=a --history=b", "--users has no use"),
         ("recommend --load=ranker.keras --out=lists.json", "must end in .csv"),

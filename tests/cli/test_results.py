@@ -142,6 +142,12 @@ def test_evaluate(cli, ranker):
     assert "--norefit" in cli("evaluate --load=ranker.keras --data=log.csv").error
 
 
+def test_a_tilde_is_the_home_folder(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    cli(f"{RECOMMEND} --k=1 --out=~/lists.csv")
+    assert len(pd.read_csv("home/lists.csv")) == 60
+
+
 def test_export(cli):
     Path("names.csv").write_text("item,name\nitem-1,Tea\n")
     cli("export --load=ranker.keras --format=vectors --item_names=names.csv --out=v")
