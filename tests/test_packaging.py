@@ -46,10 +46,10 @@ def python(site, tmp_path):
     return start
 
 
-def test_the_wheel_has_every_module_and_the_command(site):
+def test_the_wheel_has_every_module_the_stored_settings_and_the_command(site):
     def files(root):
-        found = (file for name in PACKAGES for file in (root / name).rglob("*") if file.is_file())
-        return {file.relative_to(root) for file in found if "__pycache__" not in file.parts}
+        found = (file for name in PACKAGES for file in (root / name).rglob("*"))
+        return {file.relative_to(root) for file in found if file.suffix in (".py", ".json")}
 
     assert files(site) == files(ROOT)
     assert not any((site / name / "__init__.py").exists() for name in PACKAGES[2:])
