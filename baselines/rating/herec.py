@@ -55,7 +55,7 @@ class HERec(MetaPathModel, ProductModel):
     user_fusion_dim: int = setting(30, at_least=1)
     item_fusion_dim: int = setting(10, at_least=1)
     pairing_penalty: float = setting(5.0, at_least=0, search=Range(0.3, 100.0, log=True))
-    map_penalty: float = setting(0.1, at_least=0, search=Range(0.001, 10.0, log=True))
+    map_penalty: float = setting(5.0, at_least=0, search=Range(0.01, 100.0, log=True))
     path_penalty: float = setting(2.0, at_least=0)
 
     def create_weights(self) -> None:
@@ -73,7 +73,7 @@ class HERec(MetaPathModel, ProductModel):
         for paths, fusion in sides:
             tables = np.array(fusion.embeddings())
             for path, earlier in zip(paths, tables, strict=True):
-                vectors = embed(random_walks(path, rng), *earlier.shape, rng)
+                vectors = embed(random_walks(path, rng), len(earlier), self.embedding_dim, rng)
                 if earlier.any():  # The maps were learned on the earlier vectors' axes.
                     vectors = vectors @ orthogonal_procrustes(vectors, earlier)[0]
                 earlier[:] = vectors

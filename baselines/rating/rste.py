@@ -25,7 +25,7 @@ class RSTE(TrustModel, LogisticModel):
     paper scales it by alpha; and `centred` (see `UnbiasedModel`).
     """
 
-    alpha: float = setting(0.6, at_least=0, at_most=1, search=Range(0.2, 1.0))
+    alpha: float = setting(0.8, at_least=0, at_most=1, search=Range(0.2, 1.0))
 
     def create_weights(self) -> None:
         self.p = self.random_table(self.num_users, self.dim, name="users")

@@ -17,7 +17,7 @@ def random_walks(path: MetaPath, rng: np.random.Generator) -> Ints:
     A step goes to a midpoint of the path and back, so the nodes' own graph, which is nearly
     complete for a path through cities, is never listed.
     """
-    nodes = [np.repeat(np.flatnonzero(path.half.sum(axis=1) > 0), _WALKS_PER_NODE)]
+    nodes: list[Ints] = [np.repeat(np.flatnonzero(path.half.sum(axis=1) > 0), _WALKS_PER_NODE)]
     for _ in range(_LENGTH - 1):
         nodes.append(_step(path.back, _step(path.half, nodes[-1], rng), rng))
     return np.stack(nodes, axis=1)

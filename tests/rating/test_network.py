@@ -105,7 +105,7 @@ def test_herec():
         x, maps, shifts = fusion.embeddings(), fusion.maps(), fusion.shifts()
         w = fusion.path_offsets() + 1 / len(x)
         total = sum(w[at] * tf.sigmoid(x[at] @ maps[at] + shifts[at]) for at in range(len(x)))
-        cost = 0.1 * (tf.reduce_sum(maps**2) + tf.reduce_sum(shifts**2))
+        cost = 5 * (tf.reduce_sum(maps**2) + tf.reduce_sum(shifts**2))
         return tf.sigmoid(total), cost + 2 * tf.reduce_sum((w - 1 / len(x)) ** 2)
 
     def literal():
