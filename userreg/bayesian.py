@@ -44,6 +44,9 @@ class BayesianUserReg(GibbsModel):
     history_dim: int = setting(64, at_least=1, search=[32, 64, 128])
     attributes: bool = setting(True)
 
+    def most_features(self) -> int:
+        return 2 + self.history_dim + _MOST_ATTRIBUTES
+
     def features(self) -> tuple[Floats, Floats]:
         data = self.data
         history = LeastSquaresENMF(dim=self.history_dim, seed=self.seed)

@@ -38,10 +38,10 @@ class RatingModel(Recommender):
     @property
     def scale(self) -> RatingScale:
         """The training ratings' mean, spread, limits and levels, and their standardised form."""
-        data, scale = self.data, vars(self).get("_scale")
+        data, scale = self.data, self.__dict__.get("_scale")
         if scale is None or scale.cells is not data.seen:
             assert data.ratings is not None
-            scale = vars(self)["_scale"] = RatingScale(data.seen, data.ratings)
+            scale = self.__dict__["_scale"] = RatingScale(data.seen, data.ratings)
         return scale
 
     def known_biases(self) -> tuple[Floats, Floats]:

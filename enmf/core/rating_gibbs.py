@@ -55,12 +55,18 @@ class GibbsModel(RatingFactorModel):
         """For users and for items, the columns from which the prior's mean is regressed."""
         return np.ones((self.num_users, 1)), np.ones((self.num_items, 1))
 
+    def most_features(self) -> int:
+        """A bound on the number of those columns that follows from the settings alone."""
+        return 1
+
     def defaults(self) -> dict[str, Any]:
         return {"rank": 2 * self.dim + 2}
 
     def create_weights(self) -> None:
         self.users = Table(self.num_users, self.dim + 1, name="users")
         self.items = Table(self.num_items, self.dim + 1, name="items")
+        self.user_ridges = Table(self.most_features(), name="user_ridges", initializer="ones")
+        self.item_ridges = Table(self.most_features(), name="item_ridges", initializer="ones")
         self.tau = Table(1, name="tau", initializer="ones")
         self.data_summary = Table(3, name="data_summary")
         self.posterior = Posterior(
@@ -69,8 +75,8 @@ class GibbsModel(RatingFactorModel):
 
     def prepare(self) -> None:
         seen, (users, items) = self.data.seen, self.features()
-        self.user_features = Features(users, seen.counts > 0)
-        self.item_features = Features(items, seen.T.counts > 0)
+        self.user_features = Features(users, seen.counts > 0, self.user_ridges)
+        self.item_features = Features(items, seen.T.counts > 0, self.item_ridges)
         # Draws that were made for other ratings must not stay in the mean.
         summary = np.array([len(seen), self.scale.mean, self.scale.spread], np.float32)
         if not np.array_equal(summary, self.data_summary()):

@@ -15,6 +15,7 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.arrays import Floats, Mask
+from enmf.core.layers import Table
 
 _RIDGE_RATE = 0.01
 
@@ -33,25 +34,29 @@ class Prior(NamedTuple):
 
 
 class Features:
-    """z_r for each row of one side, of which the `trained` ones have ratings."""
+    """z_r for each row of one side, of which the `trained` ones have ratings.
 
-    def __init__(self, values: Floats, trained: Mask) -> None:
+    The chain's ridges are kept in the leading places of `ridges`.
+    """
+
+    def __init__(self, values: Floats, trained: Mask, ridges: Table) -> None:
         self.count, self._rows = values.shape[1], int(np.count_nonzero(trained))
         self._values = ops.constant(values.astype(np.float32))
         self._trained = ops.constant(trained[:, None].astype(np.float32))
         self._gram = ops.constant(values[trained].T.astype(float) @ values[trained])
-        self._ridges = tf.Variable(np.ones(self.count), trainable=False)
+        self._ridges = ridges
 
     def noise(self, width: int, rng: np.random.Generator) -> PriorNoise:
         diagonal = np.sqrt(rng.chisquare(self._rows + width - np.arange(width)))
         bartlett = np.tril(rng.standard_normal((width, width)), -1) + np.diag(diagonal)
         normals = rng.standard_normal((self.count, width))
-        return PriorNoise(bartlett, normals, rng.standard_gamma((1 + width) / 2, self.count))
+        return PriorNoise(bartlett, normals, rng.standard_gamma((1 + width) / 2, [self.count]))
 
     def draw_prior(self, rows: tf.Tensor, noise: PriorNoise) -> Prior:
         """Lambda and W given the rows and the ridges, and then the ridges given those."""
         width, rows = rows.shape[1], self._trained * rows
-        lower = tf.linalg.cholesky(self._gram + tf.linalg.diag(self._ridges))
+        ridges, spare = tf.split(self._ridges(), [self.count, -1])
+        lower = tf.linalg.cholesky(self._gram + tf.linalg.diag(_double(ridges)))
         half = tf.linalg.triangular_solve(lower, _double(tf.matmul(self._values, rows, True)))
         scatter = _double(tf.matmul(rows, rows, True)) - tf.matmul(half, half, True)
         scatter_root = tf.linalg.cholesky(tf.eye(width, dtype=tf.float64) + scatter)
@@ -62,9 +67,8 @@ class Features:
         )
         jitter = tf.transpose(scatter_root @ jitter)
         weights = tf.linalg.triangular_solve(lower, half + jitter, adjoint=True)
-        self._ridges.assign(
-            2 * noise.gammas / (2 * _RIDGE_RATE + tf.reduce_sum((weights @ root) ** 2, 1))
-        )
+        ridges = noise.gammas / (_RIDGE_RATE + tf.reduce_sum((weights @ root) ** 2, 1) / 2)
+        self._ridges.assign(tf.concat([_single(ridges), spare], 0))
         precision = tf.matmul(root, root, transpose_b=True)
         return Prior(self._values @ _single(weights), _single(precision))
 

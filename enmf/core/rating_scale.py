@@ -66,7 +66,8 @@ class RatingScale:
 
 def row_sums(cells: Cells, values: Floats, dtype: type = np.float32) -> Floats:
     """The sum of each row's values."""
-    sums, filled = np.zeros(cells.shape[0], dtype), cells.counts > 0
+    sums: Floats = np.zeros(cells.shape[0], dtype)
+    filled = cells.counts > 0
     sums[filled] = np.add.reduceat(values, cells.indptr[:-1][filled], dtype=dtype)
     return sums
 

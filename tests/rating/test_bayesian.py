@@ -72,7 +72,8 @@ def test_the_prior_is_drawn_around_the_truth_with_the_right_spread():
     fit = np.linalg.lstsq(z, rows)[0]
     covariance = np.cov((rows - z @ fit).T)
     # One more row, which has no ratings and so must not count.
-    features = Features(np.vstack([z, [0, 1]]), np.arange(count + 1) < count)
+    ridges = enmf.Table(3, name="ridges", initializer="ones")
+    features = Features(np.vstack([z, [0, 1]]), np.arange(count + 1) < count, ridges)
     table = tf.constant(np.vstack([rows, [99, 99]]), tf.float32)
     draw = tf.function(lambda noise: features.draw_prior(table, noise), autograph=False)
     priors = [draw(tf.nest.map_structure(tf.constant, features.noise(2, rng))) for _ in range(600)]
@@ -130,6 +131,13 @@ def test_the_prediction_is_the_mean_of_the_sweeps_after_the_burn_in():
     variance = np.mean((last - mean) ** 2, 0) + dense.SPREAD**2 * model.posterior.noise_variance()
     upper = np.clip(mean + 0.6745 * np.sqrt(variance), 1, 5)
     assert_allclose(model.predict_interval(LOG, 0.5)["upper"], upper, atol=5e-3)
+
+
+def test_a_loaded_chain_goes_on_exactly(tmp_path):
+    fitted(epochs=2).save(tmp_path / "m.keras")
+    loaded = enmf.load(tmp_path / "m.keras")
+    loaded.fit(LOG, epochs=1, verbose=0)
+    assert_array_equal(loaded.predict(LOG), fitted(epochs=3).predict(LOG))
 
 
 def test_sweeps_on_other_ratings_leave_the_mean():
