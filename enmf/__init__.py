@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from enmf.core.factor_model import FactorModel as FactorModel
     from enmf.core.layers import Table as Table
     from enmf.core.recommender import Recommender as Recommender
+    from enmf.core.resume import Resume as Resume
     from enmf.core.settings import Range as Range
     from enmf.core.settings import setting as setting
     from enmf.core.storage import load as load
@@ -32,6 +33,7 @@ _MODULES = {
     "LeastSquaresENMF": ".least_squares",
     "Range": ".core.settings",
     "Recommender": ".core.recommender",
+    "Resume": ".core.resume",
     "SocialENMF": ".social",
     "Table": ".core.layers",
     "compare": ".selection.comparison",

@@ -25,11 +25,13 @@ def import_module(name: str) -> ModuleType:
 
 
 def lazy_names(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
-    """A package's `__getattr__`, which imports each public name from its module when it is used."""
+    """A package's `__getattr__`, which imports a public name or a submodule when it is used."""
 
     def get(name: str) -> Any:
-        if name not in modules:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(modules[name], package), name)
+        if name in modules:
+            return getattr(importlib.import_module(modules[name], package), name)
+        if name.isidentifier() and name[0] != "_" and importlib.util.find_spec(f".{name}", package):
+            return importlib.import_module(f".{name}", package)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return get

@@ -55,6 +55,8 @@ class ENMF(WholeDataModel):
     batch_size: int = setting(None, at_least=1)
     epochs: int = setting(None, at_least=0)
 
+    neural = True
+
     def defaults(self) -> dict[str, Any]:
         # Every step passes over the whole other table, so the number of steps must not grow.
         users, items = self.data.shape

@@ -14,9 +14,9 @@ def untrack(model: keras.Model, part: keras.Layer | keras.Variable) -> None:
     model._tracker.untrack(part)
 
 
-def forget_resumed_epoch(model: keras.Model) -> None:
-    """Keras would start every later `fit` at the epoch where `BackupAndRestore` once resumed."""
-    model._initial_epoch = None
+def resume_at(model: keras.Model, epoch: int | None) -> None:
+    """From `on_train_begin`, make `fit` start at `epoch`. Keras keeps it until it is set to None."""
+    model._initial_epoch = epoch
 
 
 def variable_index(optimizer: keras.Optimizer, variable: tf.Variable) -> int:

@@ -24,8 +24,8 @@ from enmf.defaults import objective_defaults
 from enmf.errors import InputError
 from enmf.loss import negative_weights
 
-# Without dropout, a system is singular if d is above the number of items or a factor is unused.
-_LEAST_BOOST, _RIDGE = 1e-5, 1e-12
+# Without dropout, a system is singular if d is above the number of items.
+_LEAST_BOOST = 1e-5
 
 
 class WholeDataModel(FactorModel):
@@ -35,6 +35,8 @@ class WholeDataModel(FactorModel):
     negative_weight: float = setting(None, above=0, search=Range(0.002, 1.0, log=True))
     dropout: float = setting(None, at_least=0, below=1, search=Range(0.05, 0.9))
     popularity_exponent: float = setting(None, at_least=0, at_most=2, search=Range(0.0, 0.75))
+
+    whole_data = True
 
     def defaults(self) -> dict[str, Any]:
         return objective_defaults(self.data.positives, self.get_config())
@@ -47,7 +49,7 @@ class WholeDataModel(FactorModel):
 
     def ridge(self, cells: ops.Cells) -> Any:
         """The weight of a plain squared penalty, for all rows of `cells` or for each one."""
-        return _RIDGE
+        return 0.0
 
     def expected_loss(
         self,

@@ -5,7 +5,13 @@ import hypothesis
 import pytest
 
 hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    # Most examples are seeds, which shrinking cannot simplify, and each may compile a graph.
+    phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
 )
 hypothesis.settings.load_profile("seeded")
 

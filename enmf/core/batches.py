@@ -13,6 +13,8 @@ import tensorflow as tf
 from enmf.arrays import Ints
 from enmf.errors import InputError
 
+_ARRAY = (np.ndarray, np.generic)
+
 
 @dataclass(frozen=True)
 class Batches:
@@ -54,7 +56,7 @@ class Feeder(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         self._start_epoch, self._after_step = start_epoch, after_step
-        self._traces: dict[str, Callable[..., Any]] = {}
+        self._traces: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch, self._batches = epoch, iter(self._start_epoch(epoch).source)
@@ -74,22 +76,30 @@ class Feeder(keras.callbacks.Callback):
         return dict(self._totals)
 
     def _step(self, batch: Any) -> dict[str, Any]:
-        model = self.model
-        if model.run_eagerly:
-            return model.train_step(tf.nest.map_structure(_as_tensor, batch))
-        # One trace serves batches of every length.
-        signature = tf.nest.map_structure(_spec, batch)
-        if (key := repr(signature)) not in self._traces:
-            step = tf.function(model.train_step, autograph=False, jit_compile=model.jit_compile)
-            self._traces[key] = step.get_concrete_function(signature)
-        return self._traces[key](tf.nest.map_structure(_as_tensor, batch))
+        if self.model.run_eagerly:
+            return self.model.train_step(tf.nest.map_structure(_as_tensor, batch))
+        leaves = tf.nest.flatten(batch)
+        arrays = [leaf for leaf in leaves if isinstance(leaf, _ARRAY)]
+        key = tuple(leaf.shape[1:] if isinstance(leaf, _ARRAY) else leaf for leaf in leaves)
+        if key not in self._traces:
+            self._traces[key] = _trace(self.model, batch, arrays)
+        return self._traces[key](*arrays)
+
+
+def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., Any]:
+    """`train_step` as a function of a batch's arrays, whatever their lengths."""
+
+    def step(*tensors: tf.Tensor) -> dict[str, Any]:
+        given = iter(tensors)
+        filled = [
+            next(given) if isinstance(leaf, _ARRAY) else leaf for leaf in tf.nest.flatten(batch)
+        ]
+        return model.train_step(tf.nest.pack_sequence_as(batch, filled))
+
+    specs = [tf.TensorSpec([None, *one.shape[1:]][: one.ndim], one.dtype) for one in arrays]
+    traced = tf.function(step, autograph=False, jit_compile=model.jit_compile)
+    return traced.get_concrete_function(*specs)
 
 
 def _as_tensor(leaf: Any) -> Any:
-    return tf.convert_to_tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf
-
-
-def _spec(leaf: Any) -> Any:
-    if not isinstance(leaf, np.ndarray | np.generic):
-        return leaf
-    return tf.TensorSpec([None, *leaf.shape[1:]] if leaf.ndim else [], leaf.dtype)
+    return tf.convert_to_tensor(leaf) if isinstance(leaf, _ARRAY) else leaf

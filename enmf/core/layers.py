@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from enmf.core.memory import require_memory
+from enmf.private_names import inside_xla
 
 # The values, their gradient, an optimiser's slot and a working copy.
 _COPIES = 4
@@ -32,7 +33,10 @@ class Table(keras.layers.Layer):
     # A lookup needs none of the masking and shape inference in `Layer.__call__`, which is slow.
     def __call__(self, codes: tf.Tensor | None = None) -> tf.Tensor:
         variable = self.values.value
-        return tf.convert_to_tensor(variable) if codes is None else tf.gather(variable, codes)
+        if codes is not None:
+            return tf.gather(variable, codes)
+        # Outside XLA, a plain read copies the whole table once any row has been looked up.
+        return tf.convert_to_tensor(variable) if inside_xla() else variable.read_value_no_copy()
 
     def assign(self, values: Any) -> None:
         self.values.assign(values)
@@ -41,3 +45,8 @@ class Table(keras.layers.Layer):
 def truncated_normal(stddev: float, rng: np.random.Generator) -> keras.Initializer:
     """The usual start for embeddings, seeded from a model's `rng`."""
     return keras.initializers.TruncatedNormal(stddev=stddev, seed=int(rng.integers(2**31)))
+
+
+def uniform(limit: float, rng: np.random.Generator) -> keras.Initializer:
+    """A start within +-`limit`, which is quicker to draw than a normal one."""
+    return keras.initializers.RandomUniform(-limit, limit, seed=int(rng.integers(2**31)))

@@ -63,6 +63,13 @@ class Recommender(Storable):
         """About how many multiply-adds one score takes; a ranking of hours is refused."""
         return 1.0
 
+    def check_work(self, users: int, items: int) -> None:
+        if (work := users * items * self.work_per_pair()) > _MOST_WORK:
+            raise InputError(
+                f"ranking {items:,} items for {users:,} users takes {type(self).__name__} "
+                f"{work:.0e} operations, over the limit of {_MOST_WORK:.0e}: ask for fewer"
+            )
+
     def recommend(
         self,
         users: Any = None,
@@ -156,6 +163,12 @@ class Recommender(Storable):
         callbacks.on_test_end(logs)
         return logs if return_dict else list(logs.values())
 
+    def export(self, filepath: Any, format: str = "saved_model", **options: Any) -> None:
+        """Write the model for use without this package: see `enmf.export.export`."""
+        from enmf.export import export
+
+        export(self, filepath, format, **options)
+
     def held_out(self, test: Any, exclude: Any = None, metrics: Any = None) -> HeldOut:
         """Test data, prepared once for any number of calls of `measure`."""
         names = self.metrics_names[1:] if metrics is None else metrics
@@ -189,11 +202,7 @@ class Recommender(Storable):
     def _top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
         allowed = candidates.allowed
         count = self.num_items if allowed is None else int(allowed.sum())
-        if (work := len(users) * count * self.work_per_pair()) > _MOST_WORK:
-            raise InputError(
-                f"ranking {count:,} items for {len(users):,} users takes {type(self).__name__} "
-                f"{work:.0e} operations, over the limit of {_MOST_WORK:.0e}: ask for fewer of either"
-            )
+        self.check_work(len(users), count)
         if allowed is None or type(self).score_rows is not Recommender.score_rows:
             return ops.top_k_in_blocks(self.score_rows, users.astype(np.int32), candidates)
 

@@ -57,7 +57,7 @@ class Setting:
             return self
         values = model._setting_values
         value = values.chosen.get(self.name)
-        return values.given[self.name] if value is None else value
+        return values.given.get(self.name, self.default) if value is None else value
 
     def __set__(self, model: "Configurable", value: Any) -> None:
         model._setting_values.given[self.name] = self.checked(value)
@@ -105,7 +105,7 @@ inherited setting by giving the name a plain value.
 
 @dataclass
 class _Values:
-    given: dict[str, Any]
+    given: dict[str, Any]  # By the user.
     chosen: dict[str, Any] = field(default_factory=dict)  # By the last `fit`.
 
 
@@ -135,8 +135,7 @@ class Configurable(_HasSettings, keras.Model):
 
     def __init__(self, **settings: Any) -> None:
         for_keras = {name: settings.pop(name) for name in _KERAS_ARGUMENTS if name in settings}
-        defaults = {name: declared.default for name, declared in self.declared.items()}
-        given = defaults | self.check_settings(settings)
+        given = self.check_settings(settings)
         super().__init__(**for_keras)
         self._setting_values = _Values(given)
 
@@ -161,9 +160,14 @@ class Configurable(_HasSettings, keras.Model):
         """Every setting's value, with those that the last `fit` derived from the data."""
         return {name: getattr(self, name) for name in self.declared}
 
+    @property
+    def given_settings(self) -> dict[str, Any]:
+        """The settings that were passed to the constructor, or set since."""
+        return dict(self._setting_values.given)
+
     def get_config(self) -> dict[str, Any]:
         """The settings as they were given, so that a copy derives the others from its own data."""
-        return dict(self._setting_values.given)
+        return {name: one.default for name, one in self.declared.items()} | self.given_settings
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> typing.Self:
@@ -171,7 +175,6 @@ class Configurable(_HasSettings, keras.Model):
 
     def _choose(self, derived: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
         """Fill in the settings that were left open, and apply one `fit`'s own arguments."""
-        values = self._setting_values
-        unset = {name for name, value in values.given.items() if value is None}
+        unset = {name for name, value in Configurable.get_config(self).items() if value is None}
         open_ones = {name: one for name, one in derived.items() if name in unset}
-        values.chosen = self.check_settings(open_ones | dict(overrides))
+        self._setting_values.chosen = self.check_settings(open_ones | dict(overrides))

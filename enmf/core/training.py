@@ -9,15 +9,16 @@ import tensorflow as tf
 
 from enmf.core.batches import Batches, Feeder
 from enmf.core.optimizers import summed_by_row
+from enmf.core.resume import Resume
 from enmf.core.settings import setting
 from enmf.core.training_set import TrainingSet
 from enmf.core.weights import Weighted, copy_into_corners
 from enmf.errors import InputError
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import HeldOut
-from enmf.interactions import Interactions
+from enmf.interactions import Interactions, Side
 from enmf.ops.dispatch import has_accelerator
-from enmf.private_names import forget_resumed_epoch
+from enmf.private_names import resume_at
 
 
 class Trainable(Weighted):
@@ -33,6 +34,20 @@ class Trainable(Weighted):
 
     few_large_steps: ClassVar[bool] = False
     """Whether a step is a few large calls, which a CPU finishes before it could trace them."""
+
+    neural: ClassVar[bool] = False
+    """Whether there is a learned layer above the factors."""
+
+    whole_data: ClassVar[bool] = False
+    """Whether the loss covers every missing pair."""
+
+    def check_side(self, side: Side) -> None:
+        """Raise unless the side information is enough. Override it if other names will do too."""
+        if missing := [name for name in self.requires if name not in side.names]:
+            raise InputError(
+                f"{type(self).__name__} needs the side information {', '.join(missing)}: give it "
+                "with Interactions.with_side, or with --side=NAME=FILE"
+            )
 
     def defaults(self) -> dict[str, Any]:
         """The values, derived from `self.data`, of the settings whose default is None."""
@@ -118,6 +133,9 @@ class Trainable(Weighted):
         overrides = {k: v for k, v in overrides.items() if v is not None and k in self.declared}
         self.check_settings(overrides)
         callbacks = keras.tree.flatten(callbacks or [])
+        for callback in callbacks:
+            if isinstance(callback, Resume):
+                callback.set_run(callbacks, validation_data)
         monitored = _monitored_metrics(callbacks, self.task)
         fresh = reset or self._state.data is None
         data = self._training_set(Interactions.coerce(x), fresh)
@@ -152,7 +170,7 @@ class Trainable(Weighted):
         finally:
             state.data, state.validation = data.without_log(), None
             self.train_function = None
-            forget_resumed_epoch(self)
+            resume_at(self, None)
 
     def _held_out(self, data: TrainingSet, test: Any, exclude: Any, names: list[str]) -> HeldOut:
         test = Interactions.coerce(test)
@@ -165,11 +183,7 @@ class Trainable(Weighted):
             raise InputError("the training data has no rows")
         if self.task == "rating" and log.ratings is None:
             raise InputError(f"{name} predicts ratings, but the data has no rating column")
-        if missing := [side for side in self.requires if side not in log.side.names]:
-            raise InputError(
-                f"{name} needs the side information {', '.join(missing)}: give it with "
-                "Interactions.with_side, or with --side=NAME=FILE"
-            )
+        self.check_side(log.side)
         if fresh:
             return TrainingSet.of(log)
         old = self.data

@@ -110,7 +110,7 @@ def copy_into_corners(old: Sequence[Array], variables: Sequence[keras.Variable])
 
 
 def _on_assign(weight: keras.Variable, state: _State) -> None:
-    """Empty the cache on each assignment: `set_weights`, `load_weights` and callbacks all assign."""
+    """Empty the cache on each assignment, as by `set_weights`, `load_weights` or a callback."""
     assign = weight.assign
 
     def assign_and_forget(value: Any) -> Any:

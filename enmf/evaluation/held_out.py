@@ -38,6 +38,9 @@ class Evaluation(dict[str, float]):
     errors: Floats
     """With a rating metric, prediction minus rating for each tested row."""
 
+    error_users: Ints
+    """The user's code for each of `errors`."""
+
     counts: dict[str, int]
     """How many users were ranked, and how many users, items and pairs were unknown or left out."""
 
@@ -110,6 +113,7 @@ class HeldOut:
         if predict is not None and len(self._at_k) < len(self.names):
             users, items, ratings = self._rated
             result.errors = errors = predict(users, items).astype(float) - ratings
+            result.error_users = users
             if np.isnan(errors).any():
                 raise InputError("some predictions are NaN")
             result.loss = float(np.mean(errors**2))

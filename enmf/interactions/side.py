@@ -88,7 +88,7 @@ def _check_overlap(name: str, given: Vocabulary, known: Vocabulary, role: str) -
     shared = np.count_nonzero(known.codes_of(given) >= 0)
     if not shared:
         raise InputError(f"none of its {role} IDs, such as {next(iter(given))!r}, is in the log")
-    if shared < max(len(given), len(known)):
+    if shared < len(given) or (name in _TABLES.values() and shared < len(known)):
         logger.info(
             "%s covers %d of the log's %d %ss, and %d that are not in the log",
             *(name, shared, len(known), role, len(given) - shared),

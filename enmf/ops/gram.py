@@ -49,7 +49,12 @@ def weighted_error(
     def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
         inputs, shapes = [left, right, *cells, *weights], [(), left.shape, right.shape]
         error, *gradients = call_kernel(value_and_gradients, inputs, shapes)
-        return error, lambda up: [up * gradient for gradient in gradients]
+
+        def scaled(up: tf.Tensor) -> list[tf.Tensor]:
+            # Usually this is the whole loss, and a pass over the tables can be saved.
+            return gradients if tf.get_static_value(up) == 1 else [up * g for g in gradients]
+
+        return error, scaled
 
     return by_kernel(left, right)
 

@@ -141,7 +141,7 @@ class _TensorProblems:
             parallel_iterations=1,
         )
         matrices = tf.transpose(observed, [1, 0, 2]) + self.gram_scales[:, :, None] * self.gram
-        lower = tf.linalg.cholesky(matrices + tf.linalg.diag(self.penalty))
+        lower = tf.linalg.cholesky(matrices + tf.linalg.diag(self.penalty + kernels.TINY))
         half = tf.linalg.triangular_solve(lower, self.right_side[:, :, None]) + noise[:, :, None]
         return self._solution(tf.linalg.triangular_solve(lower, half, adjoint=True)[:, :, 0])
 

@@ -21,7 +21,7 @@ def three_threads(monkeypatch):
     monkeypatch.setattr(threads, "thread_count", lambda work: 3)
 
 
-def draw(seed, dims=(3, 8)):
+def draw(seed, dims=(8, 19)):
     rng = np.random.default_rng(seed)
     shape, dim = (int(rng.integers(1, 12)), int(rng.integers(1, 200))), rng.choice(dims)
     mask = rng.random(shape) < rng.choice([0.05, 0.6])
@@ -75,7 +75,7 @@ def test_cells_match_scipy(seed):
 @few
 @given(seed=seeds)
 def test_gram(form, seed):
-    rng, _, _, _, table = draw(seed, dims=(3, 8, 128))
+    rng, _, _, _, table = draw(seed, dims=(8, 19, 128))
     weights, up = rng.random(len(table)), rng.normal(size=[table.shape[1]] * 2)
     found = value_and_gradients(form, lambda t: ops.gram(t, weights), up, table)
     weighted = weights[:, None] * table
@@ -112,9 +112,8 @@ def draw_problems(seed):
     scales, gram_weights, offsets = rng.random(rows), rng.random(columns), rng.normal(size=columns)
     ridge, pull, boost = rng.uniform(0.1, 1, rows), rng.normal(size=(rows, dim)), 0.3
     gram = table.T @ (gram_weights[:, None] * table)
-    problems = ops.RowProblems(
-        cells, tf.constant(table), weights, targets, offsets, gram, scales, gram_weights, ridge, boost, pull
-    )  # fmt: skip
+    terms = weights, targets, offsets, gram, scales, gram_weights, ridge, boost, pull
+    problems = ops.RowProblems(cells, tf.constant(table), *terms)
     all_weights = np.where(mask, dense(mask, weights), np.outer(scales, gram_weights))
     all_targets = np.where(mask, dense(mask, targets) - offsets, 0)
     matrices = np.einsum("rv,vf,vg->rfg", all_weights, table, table)
@@ -146,7 +145,7 @@ def test_a_row_solve_equals_a_dense_solve(form, seed):
 def test_conjugate_gradients_descend_and_converge(form, seed):
     problems, start, _, best, objective = draw_problems(seed)
     short, long = form(
-        lambda: (ops.improve_rows(problems, start, 2, 1.5), ops.improve_rows(problems, start, 10))
+        lambda: (ops.improve_rows(problems, start, 2, 1.5), ops.improve_rows(problems, start, 24))
     )()
     assert_all_close(long, [best, objective(best)])
     assert_allclose(short.objective, objective(short.rows.numpy()), rtol=2e-3, atol=1e-3)

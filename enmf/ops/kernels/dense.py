@@ -9,7 +9,7 @@ import numpy as np
 
 from enmf.arrays import Floats, Ints
 from enmf.ops.kernels import threads
-from enmf.ops.kernels.simd import Width, at, helper, kernel, load, store, zeros
+from enmf.ops.kernels.simd import Width, at, half, helper, kernel, load, store, zeros
 
 CHUNK = 64
 """Rows that stay in the first-level cache while a kernel makes several passes over them."""
@@ -51,27 +51,44 @@ def next_four(first: int, last: int) -> tuple[int, int, int, int]:
 
 
 @helper
+def _add_block(
+    width: Any, total: Floats, first: int, column: int, table: Floats, rows: Ints, scales: Floats
+) -> None:
+    """`add_outer_products` for four rows of `total`, in `width` columns."""
+    f, g, h, i = next_four(first, table.shape[1])
+    a, b = load(width, total, f, column), load(width, total, g, column)
+    c, d = load(width, total, h, column), load(width, total, i, column)
+    for j in range(len(rows)):
+        row = np.uint32(rows[j])
+        shared = scales[j] * load(width, table, row, column)
+        a += table[row, np.uintp(f)] * shared
+        b += table[row, np.uintp(g)] * shared
+        c += table[row, np.uintp(h)] * shared
+        d += table[row, np.uintp(i)] * shared
+    store(total, f, column, a)
+    store(total, g, column, b)
+    store(total, h, column, c)
+    store(total, i, column, d)
+
+
+@helper
 def add_outer_products(
     strip: Any, total: Floats, table: Floats, rows: Ints, scales: Floats
 ) -> None:
-    """Add the sum over j of `scales[j] * outer(table[rows[j]], table[rows[j]])` to `total`."""
+    """Add the sum over j of `scales[j] * outer(table[rows[j]], table[rows[j]])` to `total`.
+
+    Only the upper triangle is right: most of the work on the lower one is skipped.
+    """
     dim = table.shape[1]
-    for column in range(0, dim, 64 if dim % 64 == 0 else dim):
+    if dim % 64:
         for first in range(0, dim, 4):
-            f, g, h, i = next_four(first, dim)
-            a, b = load(strip, total, f, column), load(strip, total, g, column)
-            c, d = load(strip, total, h, column), load(strip, total, i, column)
-            for j in range(len(rows)):
-                row = np.uint32(rows[j])
-                shared = scales[j] * load(strip, table, row, column)
-                a += table[row, np.uintp(f)] * shared
-                b += table[row, np.uintp(g)] * shared
-                c += table[row, np.uintp(h)] * shared
-                d += table[row, np.uintp(i)] * shared
-            store(total, f, column, a)
-            store(total, g, column, b)
-            store(total, h, column, c)
-            store(total, i, column, d)
+            _add_block(strip, total, first, 0, table, rows, scales)
+        return
+    for column in range(0, dim, 64):
+        for first in range(0, column + 32, 4):
+            _add_block(strip, total, first, column, table, rows, scales)
+        for first in range(column + 32, column + 64, 4):
+            _add_block(half(strip), total, first, column + 32, table, rows, scales)
 
 
 @kernel
@@ -83,6 +100,9 @@ def gram_of_rows(strip: Any, table: Floats, weights: Floats, first: int, last: i
         for j in range(count):
             rows[j], scales[j] = start + j, at(weights, start + j)
         add_outer_products(strip, total, table, rows[:count], scales)
+    for f in range(len(total)):
+        for g in range(f):
+            total[f, g] = total[g, f]
     return total
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from enmf.arrays import Floats, Ints
 from enmf.ops.kernels.simd import at, helper, kernel, load, prefetch, store, zeros
-from enmf.ops.kernels.top_k import _replace_worst
+from enmf.ops.kernels.top_k import replace_worst
 
 STRIP = 64
 
@@ -82,4 +82,4 @@ def nearest(
                 similarity = shared[j] / (lengths[own] * lengths[j] + shrinkage)
                 shared[j], floor = 0, similarities[own, 0]
                 if similarity > floor or (similarity == floor > 0 and other > neighbours[own, 0]):
-                    _replace_worst(similarities, neighbours, own, k, similarity, other)
+                    replace_worst(similarities, neighbours, own, k, similarity, other)

@@ -9,6 +9,7 @@ from enmf.ops.kernels.dense import CHUNK, add_outer_products, row_times
 from enmf.ops.kernels.simd import at, dot, helper, kernel, load, prefetch, store, zeros
 
 TINY = np.float32(1e-30)
+"""Added to a diagonal, so that a factor that nothing depends on comes out as 0."""
 
 
 class Problems(NamedTuple):
@@ -102,7 +103,7 @@ def conjugate_gradients(
 
 @helper
 def _factorise(width: Any, matrix: Floats) -> None:
-    """Overwrite `matrix` with the upper triangular U of its Cholesky form U'U."""
+    """Overwrite the upper triangle with U of the Cholesky form U'U, and the rest with junk."""
     for k in range(len(matrix)):
         pivot_row = load(width, matrix, k, 0) * (1 / np.sqrt(matrix[k, k]))
         store(matrix, k, 0, pivot_row)
@@ -134,7 +135,7 @@ def cholesky(
                 scales[j] = weight - in_gram
             add_outer_products(strip, matrix, table, chunk, scales)
         for f in range(dim):
-            matrix[f, f] += problems.boost[0] * matrix[f, f] + at(problems.ridge, row)
+            matrix[f, f] += problems.boost[0] * matrix[f, f] + at(problems.ridge, row) + TINY
         _factorise(width, matrix)
 
         for k in range(dim):  # U'y = b

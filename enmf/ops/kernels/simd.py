@@ -1,7 +1,7 @@
 """A vector type for Numba, so that a kernel can hold a whole embedding in registers.
 
-Numba keeps even a 64-float array in memory and loops over it. A `Vector` is an LLVM vector
-instead, which LLVM splits into whatever registers the processor has:
+Numba keeps even a 64-float array in memory and loops over it. A `Vector` is a few LLVM
+vectors of 16 floats instead, which LLVM puts in whatever registers the processor has:
 
     q = load(width, items, v, 0)
     gradient += dot(q, p) * q
@@ -40,12 +40,22 @@ helper = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=
 """Decorates a function that only kernels call."""
 
 _FLOAT, _INT32 = ir.FloatType(), ir.IntType(32)
+# One LLVM vector of the full width would be simpler, but is many times slower unless that width
+# is a power of two.
+_PIECE_LANES = 16
+_PIECE = ir.VectorType(_FLOAT, _PIECE_LANES)
 
 
 class _Sized(types.Type):
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
+        self.starts = range(0, lanes, _PIECE_LANES)
         super().__init__(f"{type(self).__name__}{lanes}")
+
+    def used(self, start: int) -> Any:
+        """Which lanes of the piece at `start` belong to the vector. LLVM drops a full mask."""
+        mask = [start + lane < self.lanes for lane in range(_PIECE_LANES)]
+        return ir.VectorType(ir.IntType(1), _PIECE_LANES)(mask)
 
 
 class WidthType(_Sized):
@@ -71,23 +81,25 @@ unbox(WidthType)(lambda _type, _value, c: NativeValue(c.context.get_dummy_value(
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
+        super().__init__(manager, vector, ir.ArrayType(_PIECE, len(vector.starts)))
 
 
-def _spread(context: Any, builder: Any, value: Any, source: Any, lanes: int) -> Any:
-    if isinstance(source, Vector):
-        return value
-    empty = ir.VectorType(_FLOAT, lanes)(ir.Undefined)
-    scalar = context.cast(builder, value, source, types.float32)
-    first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, lanes)(None))
+def _pieces(context: Any, builder: Any, value: Any, kind: Any, like: _Sized) -> list[Any]:
+    """The pieces of a vector, or of a number that is repeated in every lane."""
+    if isinstance(kind, Vector):
+        return cgutils.unpack_tuple(builder, value, len(like.starts))
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_PIECE(None), scalar, _INT32(0))
+    spread = builder.shuffle_vector(first, first, ir.VectorType(_INT32, _PIECE_LANES)(None))
+    return [spread] * len(like.starts)
 
 
-def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
-    """The address of `table[row, column]`, given those three and their types."""
+def _addresses(context: Any, builder: Any, kinds: Any, values: Any, like: _Sized) -> list[Any]:
+    """Each piece's address from `table[row, column]` on, given those three and their types."""
     table = context.make_array(kinds[0])(context, builder, values[0])
     index = [context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, kinds[0], table, index)
+    first = cgutils.get_item_pointer(context, builder, kinds[0], table, index)
+    return [builder.gep(first, [_INT32(start)], source_etype=_FLOAT) for start in like.starts]
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
@@ -106,10 +118,11 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
     @lower_builtin(operation, types.Number, Vector)
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sides = [
-            _spread(context, builder, value, kind, signature.return_type.lanes)
+            _pieces(context, builder, value, kind, signature.return_type)
             for value, kind in zip(values, signature.args, strict=True)
         ]
-        return getattr(builder, instruction)(*sides, flags=FAST_MATH)
+        apply = functools.partial(getattr(builder, instruction), flags=FAST_MATH)
+        return cgutils.pack_array(builder, list(map(apply, *sides)))
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -118,9 +131,15 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
 
 
 @intrinsic
+def half(_typing: Any, width: Any) -> Any:
+    """Half of a width."""
+    return WidthType(max(1, width.lanes // 2))(width), lambda context, *_: context.get_dummy_value()
+
+
+@intrinsic
 def zeros(_typing: Any, width: Any) -> Any:
     """A vector of zeros."""
-    return Vector(width.lanes)(width), lambda *_: ir.VectorType(_FLOAT, width.lanes)(None)
+    return Vector(width.lanes)(width), lambda *_: ir.ArrayType(_PIECE, len(width.starts))(None)
 
 
 @intrinsic
@@ -128,9 +147,13 @@ def load(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any:
     """`table[row, column : column + width]` of a C-ordered float32 table, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature.args[1:], values[1:])
-        vector = ir.VectorType(_FLOAT, width.lanes)
-        return builder.load(builder.bitcast(address, vector.as_pointer()), align=4, typ=vector)
+        addresses = _addresses(context, builder, signature.args[1:], values[1:], width)
+        name = f"llvm.masked.load.v{_PIECE_LANES}f32.p0"
+        pieces = [
+            _call(builder, name, _PIECE, [address, _INT32(4), width.used(start), _PIECE(None)])
+            for start, address in zip(width.starts, addresses, strict=True)
+        ]
+        return cgutils.pack_array(builder, pieces)
 
     return Vector(width.lanes)(width, table, row, column), build
 
@@ -140,8 +163,11 @@ def store(_typing: Any, table: Any, row: Any, column: Any, vector: Any) -> Any:
     """`table[row, column : column + width] = vector`, unchecked."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature.args, values)
-        builder.store(values[3], builder.bitcast(address, values[3].type.as_pointer()), align=4)
+        addresses = _addresses(context, builder, signature.args, values, vector)
+        pieces = _pieces(context, builder, values[3], vector, vector)
+        name = f"llvm.masked.store.v{_PIECE_LANES}f32.p0"
+        for start, address, piece in zip(vector.starts, addresses, pieces, strict=True):
+            _call(builder, name, ir.VoidType(), [piece, address, _INT32(4), vector.used(start)])
 
     return types.none(table, row, column, vector), build
 
@@ -151,10 +177,8 @@ def prefetch(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any
     """Start to fetch from memory what the same `load` will soon read."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature.args[1:], values[1:])
         # The processor follows a longer row by itself.
-        for offset in range(0, min(width.lanes, 64), 16):
-            line = builder.gep(address, [_INT32(offset)], source_etype=_FLOAT)
+        for line in _addresses(context, builder, signature.args[1:], values[1:], width)[:4]:
             read, keep, data = _INT32(0), _INT32(3), _INT32(1)
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), [line, read, keep, data])
 
@@ -165,10 +189,13 @@ def prefetch(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any
 def dot(_typing: Any, a: Any, b: Any) -> Any:
     """The inner product of two vectors."""
 
-    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        products = builder.fmul(*values, flags=FAST_MATH)
-        name = f"llvm.vector.reduce.fadd.v{a.lanes}f32"
-        return _call(builder, name, _FLOAT, [_FLOAT(0), products], fastmath=FAST_MATH)
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        sides = [_pieces(context, builder, value, a, a) for value in values]
+        terms = [builder.fmul(*pair, flags=FAST_MATH) for pair in zip(*sides, strict=True)]
+        terms[-1] = builder.select(a.used(a.starts[-1]), terms[-1], _PIECE(None))
+        total = functools.reduce(functools.partial(builder.fadd, flags=FAST_MATH), terms)
+        name = f"llvm.vector.reduce.fadd.v{_PIECE_LANES}f32"
+        return _call(builder, name, _FLOAT, [_FLOAT(0), total], fastmath=FAST_MATH)
 
     return types.float32(a, b), build
 
@@ -178,11 +205,14 @@ def lanes_at_least(_typing: Any, vector: Any, floor: Any) -> Any:
     """One bit for each of up to 64 lanes, set where the lane is at least `floor`."""
 
     def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        floors = _spread(context, builder, values[1], floor, vector.lanes)
-        bits = builder.bitcast(
-            builder.fcmp_ordered(">=", values[0], floors), ir.IntType(vector.lanes)
-        )
-        return builder.zext(bits, ir.IntType(64))
+        pieces = _pieces(context, builder, values[0], vector, vector)
+        floors, word = _pieces(context, builder, values[1], floor, vector)[0], ir.IntType(64)
+        bits = word(0)
+        for start, piece in zip(vector.starts, pieces, strict=True):
+            passed = builder.and_(builder.fcmp_ordered(">=", piece, floors), vector.used(start))
+            part = builder.zext(builder.bitcast(passed, ir.IntType(_PIECE_LANES)), word)
+            bits = builder.or_(bits, builder.shl(part, word(start)))
+        return bits
 
     return types.int64(vector, floor), build
 

@@ -30,9 +30,7 @@ class Panels(NamedTuple):
 
 
 @helper
-def _replace_worst(
-    scores: Floats, ties: Ints, user: int, size: int, score: float, tie: int
-) -> None:
+def replace_worst(scores: Floats, ties: Ints, user: int, size: int, score: float, tie: int) -> None:
     """Put a candidate in place of the root of the user's min-heap."""
     hole = 0
     while 2 * hole + 1 < size:
@@ -123,11 +121,11 @@ def top_k(
                         score, tie = found[member, lane], panels.tie_ranks[panel * LANES + lane]
                         floor = scores[user, 0]
                         if score > floor or (score == floor and tie > items[user, 0]):
-                            _replace_worst(scores, items, user, k, score, tie)
+                            replace_worst(scores, items, user, k, score, tie)
 
         for user in range(base, base + count):
             for size in range(k - 1, -1, -1):  # Heapsort: the worst moves to the end.
                 worst_score, worst_tie = scores[user, 0], items[user, 0]
-                _replace_worst(scores, items, user, size, scores[user, size], items[user, size])
+                replace_worst(scores, items, user, size, scores[user, size], items[user, size])
                 scores[user, size] = worst_score
                 items[user, size] = panels.item_of_tie_rank[worst_tie] if worst_tie >= 0 else -1

@@ -1,0 +1,34 @@
+"""Fails if Keras or TensorFlow drops a private name that the library relies on."""
+
+import keras
+import tensorflow as tf
+
+from enmf import private_names
+
+
+def test_xla_is_noticed_while_tracing():
+    for jit_compile in (False, True):
+        traced = tf.function(
+            lambda: tf.constant(private_names.inside_xla()), jit_compile=jit_compile
+        )
+        assert bool(traced()) is jit_compile
+
+
+def test_a_layer_can_be_untracked():
+    model = keras.Model()
+    model.part = keras.layers.Dense(1)
+    private_names.untrack(model, model.part)
+    assert model.layers == []
+
+
+def test_fit_starts_at_the_resumed_epoch():
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile("sgd", "mse", run_eagerly=True)
+    private_names.resume_at(model, 2)
+    assert model.fit(tf.ones([1, 1]), tf.ones([1, 1]), epochs=3, verbose=0).epoch == [2]
+
+
+def test_an_optimiser_numbers_its_variables():
+    variables, optimizer = [tf.Variable(0.0), tf.Variable(0.0)], keras.optimizers.SGD()
+    optimizer.build(variables)
+    assert private_names.variable_index(optimizer, variables[1]) == 1
