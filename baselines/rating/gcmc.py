@@ -99,7 +99,8 @@ class GCMC(LevelClassifier):
         if masks is not None:  # `edge_sums` skips the edges of weight 0.
             weights *= tf.gather(masks.senders, ops.constant(cells.columns))
         if self.accumulation == "stack":
-            receivers, slots = cells.rows * self.levels + levels, count * self.levels
+            receivers: Ints = cells.rows * self.levels + levels
+            slots = count * self.levels
         else:
             receivers, slots, messages = cells.rows, count, running_sums(messages)
         messages = tf.reshape(messages, [self.levels * others, -1])

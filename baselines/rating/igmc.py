@@ -86,9 +86,10 @@ class IGMC(LevelModel):
     small network reads the states of its two nodes. It minimises the squared error plus, for each
     rating, `penalty` times the squared differences between adjacent levels' matrices.
 
-    The defaults are a reduced schedule. The paper's, for ML-100K, is `neighbours=200,
-    pairs_per_epoch=(all), epochs=80, decay_every=50, ensemble=4, snapshot_every=10`.
-    Deviation: ratings are standardised.
+    The defaults are a reduced schedule. The paper's, for ML-100K, is every rating in each epoch
+    with `neighbours=200, learning_rate=0.001, epochs=80, decay_every=50, ensemble=4`.
+    Deviations: ratings are standardised, and neighbours are summed by default, because a mean
+    hides how many ratings of each level a node has.
 
     Args:
         dim: A layer's width.

@@ -56,9 +56,9 @@ class LevelModel(NeuralModel):
     levels: int = setting(5, at_least=2)
 
     def rating_levels(self) -> Levels:
-        known = vars(self).get("_levels")
+        known = getattr(self, "_levels", None)
         if known is None or known.scale is not self.scale:
-            known = vars(self)["_levels"] = Levels(self.scale, self.levels)
+            known = self._levels = Levels(self.scale, self.levels)
         return known
 
 

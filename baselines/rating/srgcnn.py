@@ -1,6 +1,6 @@
 """sRGCNN: a recurrent network that diffuses fixed starting factors along attribute graphs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -17,11 +17,28 @@ from enmf.core.layers import Table
 from enmf.core.memory import require_memory
 from enmf.core.rating import RatingFactorModel
 from enmf.core.settings import Range, setting
+from enmf.ops.edges import edge_sums
 
 _ORDER, _WIDTH = 5, 32
 
-# TensorFlow's own product: the gradient of a loop cannot hold the constants of `enmf.ops`.
-_times = tf.sparse.sparse_dense_matmul
+
+class Shifted(NamedTuple):
+    """A graph's normalised Laplacian less the identity, as a list of entries."""
+
+    rows: Any
+    columns: Any
+    values: Any
+
+    @classmethod
+    def of(cls, adjacency: sparse.csr_array) -> "Shifted":
+        identity = sparse.eye_array(adjacency.shape[0], dtype=np.float32)
+        matrix = (laplacian(adjacency, normalised=True) - identity).tocoo()
+        return cls(
+            matrix.row.astype(np.int32), matrix.col.astype(np.int32), matrix.data.astype(np.float32)
+        )
+
+    def __matmul__(self, table: tf.Tensor) -> tf.Tensor:
+        return edge_sums(*self, table, table.shape[0])
 
 
 class Diffusion(keras.layers.Layer):
@@ -35,13 +52,15 @@ class Diffusion(keras.layers.Layer):
         self.increment = dense(_WIDTH, dim, rng, activation="tanh")
         self.built = True
 
-    def diffuse(self, shifted: tf.SparseTensor, start: tf.Tensor, rounds: int) -> tf.Tensor:
-        """The factors after `rounds`, on the graph whose Laplacian less the identity is given."""
+    def diffuse(self, shifted: Shifted, start: tf.Tensor, rounds: int) -> tf.Tensor:
+        """The factors after `rounds`."""
+        # The gradient of a loop can use a large constant only as a tensor made outside it.
+        shifted = Shifted(*(tf.identity(ops.constant(part)) for part in shifted))
 
         def one_round(factors: tf.Tensor, cell: tf.Tensor, state: tf.Tensor) -> list[tf.Tensor]:
-            terms = [factors, _times(shifted, factors)]
+            terms = [factors, shifted @ factors]
             while len(terms) < _ORDER:
-                terms.append(2 * _times(shifted, terms[-1]) - terms[-2])
+                terms.append(2 * (shifted @ terms[-1]) - terms[-2])
             inputs = tf.concat([self.filter(tf.concat(terms, 1)), state], 1)
             forget, write, read, candidate = tf.split(self.gates(inputs), 4, axis=1)
             cell = forget * cell + write * candidate
@@ -57,8 +76,8 @@ class SRGCNN(NeuralModel, RatingFactorModel):
 
     P and Q start as the SVD of a random half of the ratings. Each round adds to them the output of
     a graph filter and of the authors' cell, an LSTM with sigmoids throughout. The prediction is
-    Z = P Q', stretched onto the ratings' scale. Only the networks
-    are learned, by full-batch Adam on the mean squared error of all the ratings plus
+    Z = P Q', stretched onto the ratings' scale. Only the networks are learned, by full-batch Adam
+    on the mean squared error of all the ratings plus
     `graph_penalty / 2 * (tr(Z' L_user Z) + tr(Z L_item Z'))`.
 
     The graphs are not saved, so it predicts with the factors that its last step computed. The
@@ -94,7 +113,7 @@ class SRGCNN(NeuralModel, RatingFactorModel):
         if self.stretch == "range":
             require_memory(8 * self.num_users * self.num_items, "the range of all predictions")
         self.user_graph, self.item_graph = (
-            _shifted_laplacian(attribute_graph(features, self.neighbours))
+            Shifted.of(attribute_graph(features, self.neighbours))
             for features in both_features(self.data.log)
         )
         shown = rng.permutation(len(seen)) < len(seen) / 2
@@ -138,11 +157,6 @@ class SRGCNN(NeuralModel, RatingFactorModel):
         return slope, tf.reduce_mean(stars) - slope * mean
 
 
-def _shifted_laplacian(adjacency: sparse.csr_array) -> tf.SparseTensor:
-    matrix = (laplacian(adjacency, normalised=True) - sparse.eye_array(adjacency.shape[0])).tocoo()
-    return tf.SparseTensor(np.stack(matrix.coords, 1), matrix.data.astype(np.float32), matrix.shape)
-
-
 def _extremes(p: tf.Tensor, q: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The least and the greatest entry of P Q'. Only their rows pass on a gradient."""
     scores = tf.matmul(tf.stop_gradient(p), tf.stop_gradient(q), transpose_b=True)
@@ -151,7 +165,7 @@ def _extremes(p: tf.Tensor, q: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return least, greatest
 
 
-def _roughness(shifted: tf.SparseTensor, own: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
+def _roughness(shifted: Shifted, own: tf.Tensor, other: tf.Tensor) -> tf.Tensor:
     """tr(Z' L Z) for Z = own other', without forming Z."""
-    smooth = tf.matmul(own, _times(shifted, own) + own, transpose_a=True)
+    smooth = tf.matmul(own, shifted @ own + own, transpose_a=True)
     return tf.reduce_sum(smooth * tf.matmul(other, other, transpose_a=True))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from enmf.arrays import Floats, Ints
-from enmf.ops.kernels.simd import at, dot, kernel, load, store, zeros
+from enmf.ops.kernels.simd import at, dot, half, kernel, load, store, zeros
 
 STRIP = 16
 
@@ -23,15 +23,17 @@ def edge_sums(
 ) -> None:
     """Fill the rows of `out` from `first` to `last`; other threads fill the others."""
     width = table.shape[1]
-    whole = width - width % STRIP
+    whole, fours, four = width - width % STRIP, width - width % 4, half(half(strip))
     out[first:last] = 0
     for j in range(len(receivers)):
         to, source, weight = receivers[j], senders[j], at(weights, j)
         if first <= to < last and 0 <= source < len(table) and weight != 0:
             for f in range(0, whole, STRIP):
                 store(out, to, f, load(strip, out, to, f) + weight * load(strip, table, source, f))
-            for f in range(whole, width):
-                out[to, f] += weight * table[source, f]
+            for f in range(whole, fours, 4):
+                store(out, to, f, load(four, out, to, f) + weight * load(four, table, source, f))
+            for f in range(fours, width):
+                out[np.uintp(to), np.uintp(f)] += weight * table[np.uintp(source), np.uintp(f)]
 
 
 @kernel
