@@ -20,8 +20,8 @@ class IALS(WMF):
     WMF's with `negative_weight = a0 / (1 + a0)`, which is the setting here.
     """
 
-    negative_weight: float = setting(None, above=0, below=1, search=Range(0.002, 0.7, log=True))
-    penalty: float = setting(None, above=0, search=Range(0.001, 0.1, log=True))
+    negative_weight: float = setting(None, above=0, below=1, search=Range(0.002, 0.9, log=True))
+    penalty: float = setting(None, above=0, search=Range(0.0003, 0.1, log=True))
 
     def defaults(self) -> dict[str, Any]:
         """WMF's, with the penalty that gives a typical row WMF's ridge."""

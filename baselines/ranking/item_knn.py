@@ -55,7 +55,8 @@ class ItemKNN(ItemItemModel):
         """For each item of a history, the candidates that it adds to, and how much."""
         similarities = np.asarray(self.similarities())
         kept = similarities != 0
-        owners, nearest = np.nonzero(kept)[0], self.nearest.numpy()[kept]
-        pairs = (owners, nearest) if self.neighbours_of == "history" else (nearest, owners)
-        cells, order = ops.Cells.group(*pairs, (self.num_items, self.num_items))
+        voters, candidates = np.nonzero(kept)[0], self.nearest.numpy()[kept]
+        if self.neighbours_of == "candidate":
+            voters, candidates = candidates, voters
+        cells, order = ops.Cells.group(voters, candidates, (self.num_items, self.num_items))
         return cells, similarities[kept][order]

@@ -29,5 +29,5 @@ class WMF(LeastSquaresENMF):
             "penalty": defaults.ridge(positives),
         }
 
-    def ridge(self, cells: ops.Cells) -> float:
+    def ridge(self, cells: ops.Cells) -> Any:
         return self.penalty
