@@ -33,6 +33,7 @@ class TimesAndSweep(Sweep):
             right.set_xscale("symlog", linthresh=self.values[1], linscale=0.5)
             right.set_xticks(self.values, [f"{value:g}" for value in self.values])
             right.set_xticks([], minor=True)
+            right.set_xlim(-self.values[1] / 3, 1.5 * self.values[-1])
         job.write_figure(pd.concat([times.assign(panel="a"), sweep.assign(panel="b")]), figure)
 
     def cells(self, job: Job, **options: Any) -> list[Cell]:

@@ -32,7 +32,8 @@ EXPERIMENT = Table(
     name="userreg_table3",
     title="UserReg, Table 3: FilmTrust and Yelp",
     description="Each run has its own random split, which all models share. The paper copied its "
-    "rows for the social and meta-path models from other papers; here all are run. The last four "
+    "rows for the social and meta-path models from other papers; here all are run, those without "
+    "biases with the papers' penalties towards 0 (centred=False). The last four "
     "rows of each block are not in the paper.",
     blocks={Protocol(name, "80/20"): rows | NOT_IN_THE_PAPER for name, rows in PRINTED.items()},
     metrics=["rmse"],
