@@ -130,6 +130,7 @@ class ConvNCF(SampledModel):
             return super()._top_k(users, candidates)
         index, user_vectors = ops.ItemIndex(np.array(self.bpr_q())), np.array(self.bpr_p())
         longer = candidates._replace(k=max(candidates.k, self.shortlist))
+        self.check_work(len(users), min(longer.k, self.num_items))
 
         def score_shortlists(block: Ints) -> Floats:
             items = index.search(user_vectors, block, longer).items
