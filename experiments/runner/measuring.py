@@ -30,6 +30,7 @@ class _Job:
     measured: Measured
     plan: Plan
     number: int
+    version: str
     key: str = ""
     record: cache.Record | None = None
 
@@ -63,7 +64,7 @@ class Measurer:
             if record and not measured.error and len(measured.runs) == job.number:
                 measured.runs.append(record.run if self._options.times else _untimed(record.run))
                 self.records.append(record)
-                if record.version != cache.version_of(job.plan.recipe.kind):
+                if record.version != job.version:
                     measured.notes.append("run with an earlier version of the model's code")
         return results
 
@@ -74,7 +75,8 @@ class Measurer:
             measured.error = str(error)
             return []
         measured.notes += planned.notes
-        return [_Job(measured, planned, number) for number in range(planned.runs)]
+        version = cache.version_of(planned.recipe.kind)  # Now: the files may change during a run.
+        return [_Job(measured, planned, number, version) for number in range(planned.runs)]
 
     def _look_up(self, job: _Job) -> None:
         cell, recipe, options = job.measured.cell, job.plan.recipe, self._options
@@ -88,7 +90,7 @@ class Measurer:
         )
         if options.rerun or not (record := cache.read(self._path(job))):
             return
-        current = options.any_version or record.version == cache.version_of(recipe.kind)
+        current = options.any_version or record.version == job.version
         needs_time = cell.timed and options.times and not options.cached_only
         if current and not (needs_time and math.isnan(record.run.seconds)):
             job.record = record
@@ -120,7 +122,7 @@ class Measurer:
         if run.error:
             job.measured.error = run.error
             return
-        origin = cache.version_of(recipe.kind), self._command, cache.hardware()
+        origin = job.version, self._command, cache.hardware()
         job.record = cache.Record(run if options.times else _untimed(run), *origin)
         cache.write(self._path(job), job.record)
 
