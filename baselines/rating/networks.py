@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from enmf.arrays import Floats
 from enmf.core.layers import Table
+from enmf.core.memory import require_memory
 from enmf.core.rating import GradientRatingModel
 from enmf.private_names import variable_index
 
@@ -78,6 +79,7 @@ def dense(
     inputs: int, outputs: int, rng: np.random.Generator, gain: float = 1, **options: Any
 ) -> keras.layers.Dense:
     """A dense layer that is built and seeded."""
+    require_memory(16 * inputs * outputs, f"a layer of {inputs} x {outputs}")
     start = glorot(inputs, outputs, rng, gain)
     layer = keras.layers.Dense(outputs, kernel_initializer=start, **options)
     layer.build((None, inputs))

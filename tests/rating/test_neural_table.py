@@ -3,6 +3,7 @@
 import pandas as pd
 
 from experiments import userreg_table2
+from experiments.runner import stored
 
 
 def test_every_printed_value_stands_once():
@@ -17,4 +18,9 @@ def test_a_printed_value_stands_beside_the_split_that_it_comes_from(tmp_path):
     assert len(rows) == 4
     assert rows["value"].between(0.1, 4).all()
     assert rows["paper"].dropna().to_dict() == {("80/20", "msda-cf"): 0.904, ("u1", "grals"): 0.945}
-    assert "reconstruction" in rows["note"]["u1", "msda-cf"]
+
+
+def test_msda_cf_is_labelled_as_a_reconstruction(tmp_path):
+    for protocol, block in userreg_table2.PRINTED.items():
+        if "msda-cf" in block:
+            assert "reconstruction" in stored.find(tmp_path, "msda-cf", protocol).note
