@@ -25,7 +25,7 @@ class BayesianUserReg(GibbsModel):
     and their vector in an ENMF of who rated what in the training data. Items are treated alike.
 
     Args:
-        dim: The number of factors. With the bias, 15 and 31 fill the kernels' widths.
+        dim: The number of factors. With the bias, one less than a multiple of 16 is fastest.
         history_dim: The number of factors of the ENMF.
         attributes: Whether the log's user and item attributes, if it has any, join the summary.
         burn_in: The first sweeps, which are left out of the mean.

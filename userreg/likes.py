@@ -6,7 +6,6 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.rating_scale import row_sums
-from enmf.core.rating_start import padded
 
 
 class Likes:
@@ -27,10 +26,8 @@ class Likes:
 
     def mean_of(self, items: tf.Tensor) -> tf.Tensor:
         """For each user, the mean of their liked items' rows; 0 if they liked none."""
-        sums = ops.sparse_dense(self._seen, self._by_user, padded(items))
-        return self._shares * sums[:, : items.shape[1]]
+        return self._shares * ops.sparse_dense(self._seen, self._by_user, items)
 
     def shared_out(self, users: tf.Tensor) -> tf.Tensor:
         """The transpose of `mean_of`: each user's row, divided among their liked items."""
-        sums = ops.sparse_dense(self._seen.T, self._by_item, padded(self._shares * users))
-        return sums[:, : users.shape[1]]
+        return ops.sparse_dense(self._seen.T, self._by_item, self._shares * users)

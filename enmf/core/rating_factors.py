@@ -9,7 +9,7 @@ from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
-from enmf.core.rating_start import RATING_PENALTY, Residuals, padded, suited_penalty
+from enmf.core.rating_start import RATING_PENALTY, Residuals, suited_penalty
 from enmf.core.settings import Range, setting
 from enmf.core.training_set import TrainingSet
 
@@ -145,18 +145,18 @@ class AlternatingModel(RatingFactorModel):
     ) -> Rows:
         """The best vector and bias for each row of `cells`, given the `other` side."""
         dim, on_bias = self.dim, self.ridges(cells)[1]
-        table = padded(tf.pad(other, [[0, 0], [0, 1]], constant_values=float(self.biased)))
+        table = tf.pad(other, [[0, 0], [0, 1]], constant_values=float(self.biased))
         on_vector, pull, constant = self.vector_ridges(cells, anchor), None, 0.0
         if anchor is not None:
             pull = tf.reshape(anchor.weights, [-1, 1]) * anchor.centres
             on_vector, constant = on_vector + anchor.weights, tf.reduce_sum(pull * anchor.centres)
-            pull = tf.pad(pull, [[0, 0], [0, table.shape[1] - dim]])
+            pull = tf.pad(pull, [[0, 0], [0, 1]])
         problems = ops.RowProblems(
             cells,
             table,
             targets=self.targets(ratings),
             offsets=other_biases,
-            gram=np.diag(np.arange(table.shape[1]) < dim).astype(np.float32),
+            gram=np.diag(np.arange(dim + 1) < dim).astype(np.float32),
             gram_scales=on_vector - (1 - _LEAST_RIDGE) * on_bias,
             ridge=on_bias + _LEAST_RIDGE,
             boost=_BOOST,

@@ -15,7 +15,7 @@ from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
 from enmf.core.rating_posterior import Draw, Posterior, importance, scores
 from enmf.core.rating_priors import Features, Prior, PriorNoise
-from enmf.core.rating_start import Residuals, padded
+from enmf.core.rating_start import Residuals
 from enmf.core.settings import setting
 from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
@@ -179,12 +179,9 @@ def draw_rows(
     cells: ops.Cells, ratings: Floats, other: tf.Tensor, tau: Any, prior: Prior, normals: Any = None
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Draw one side's rows given the other's (without `normals`, their mean), and their error."""
-    width, pull = other.shape[1], prior.means @ prior.precision
-    table = padded(tf.pad(other[:, :-1], [[0, 0], [0, 1]], constant_values=1.0))
-    spare = table.shape[1] - width
-    gram = tf.pad(prior.precision, [[0, spare]] * 2) + np.diag(np.arange(width + spare) >= width)
-    problems = ops.RowProblems(cells, table, tau, ratings, other[:, -1], gram, pull=padded(pull))
-    rows, objective = ops.solve_rows(problems, None if normals is None else padded(normals))
-    rows = rows[:, :width]
+    table = tf.pad(other[:, :-1], [[0, 0], [0, 1]], constant_values=1.0)
+    pull = prior.means @ prior.precision
+    problems = ops.RowProblems(cells, table, tau, ratings, other[:, -1], prior.precision, pull=pull)
+    rows, objective = ops.solve_rows(problems, normals)
     from_prior = tf.reduce_sum(rows * (rows @ prior.precision - 2 * pull))
     return rows, tf.maximum(tf.reduce_sum((objective - from_prior) / tau), 0)

@@ -20,14 +20,9 @@ _TRIED_PENALTIES = 20.0, 14.0, 10.0, 7.0, 5.0, 3.0, 1.5
 _TRIAL_DIM, _TRIAL_SWEEPS = 12, 3
 
 
-def fast_width(dim: int) -> int:
-    """The next width at which the kernels run well: 17 takes four times as long as 16."""
-    return next((width for width in (12, 16, 32) if width >= dim), dim + -dim % 64)
-
-
 def padded(table: tf.Tensor) -> tf.Tensor:
-    """The table with zero columns up to its `fast_width`."""
-    return tf.pad(table, [[0, 0], [0, fast_width(table.shape[1]) - table.shape[1]]])
+    """The table with zero columns up to a multiple of 4: kernels are compiled for each width."""
+    return tf.pad(table, [[0, 0], [0, -table.shape[1] % 4]])
 
 
 class Residuals(NamedTuple):
@@ -50,7 +45,8 @@ class Residuals(NamedTuple):
 
     def item_vectors(self, dim: int, rng: np.random.Generator, size: float = 0.2) -> Floats:
         """The leading singular vectors, by power iteration. They save about eight sweeps."""
-        noise = rng.standard_normal((self.cells.shape[1], fast_width(dim)), np.float32)
+        width = max(dim + -dim % 4, _TRIAL_DIM)  # Spare columns speed up the leading ones.
+        noise = rng.standard_normal((self.cells.shape[1], width), np.float32)
         leading = leading_vectors(self.cells, self.by_user, self.by_item, noise, _POWER_STEPS)
         leading = leading[:, :dim]
         # Without the noise, a factor that the data leave at 0 could never move.
