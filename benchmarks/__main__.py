@@ -5,7 +5,7 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ("enmf", "least_squares", "quality", "command", "rating", "baselines", "scale")
+SUITES = ("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls")
 
 
 def main() -> None:

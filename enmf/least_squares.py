@@ -7,9 +7,8 @@ from enmf import ops
 from enmf.core.batches import Batches
 from enmf.core.layers import Table, uniform
 from enmf.core.settings import setting
+from enmf.spectral import power_iteration
 from enmf.whole_data import WholeDataModel
-
-_POWER_ITERATIONS = 2
 
 
 class LeastSquaresENMF(WholeDataModel):
@@ -48,13 +47,9 @@ class LeastSquaresENMF(WholeDataModel):
 
     def initialize(self) -> None:
         """Start near the leading singular vectors, with active users and popular items damped."""
-        cells, q = self.data.positives, self.q()
-        user_scales = np.maximum(cells.counts, 1, dtype=np.float32)[:, None] ** -0.5
-        item_scales = np.maximum(cells.T.counts, 1, dtype=np.float32)[:, None] ** -0.25
-        for _ in range(_POWER_ITERATIONS):
-            p = user_scales * ops.sparse_dense(cells, 1.0, item_scales * q)
-            q = _whitened(item_scales * ops.sparse_dense(cells.T, 1.0, p))
-        self.q.assign(q)
+        cells = self.data.positives
+        users, items = (np.maximum(n, 1).astype(np.float32) for n in (cells.counts, cells.T.counts))
+        self.q.assign(power_iteration(cells, users**-0.25, items**-0.25, self.q(), iterations=2))
 
     def batches(self) -> Batches:
         # The first sweep starts far from a solution, where a stretched step would overshoot.
@@ -78,13 +73,3 @@ class LeastSquaresENMF(WholeDataModel):
         if self.solver_steps == 0:
             return ops.solve_rows(problems)
         return ops.improve_rows(problems, start, self.solver_steps, stretch)
-
-
-def _whitened(table: tf.Tensor) -> tf.Tensor:
-    """The nearest table with orthonormal columns.
-
-    Unlike QR or SVD, it keeps the strong directions spread over all factors, as dropout wants.
-    """
-    squares, axes = tf.linalg.eigh(ops.gram(table))
-    scales = tf.math.rsqrt(tf.maximum(squares, 1e-6 * squares[-1]))
-    return table @ tf.matmul(axes * scales, axes, transpose_b=True)

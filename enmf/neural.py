@@ -56,13 +56,14 @@ class ENMF(WholeDataModel):
     epochs: int = setting(None, at_least=0)
 
     neural = True
+    penalty_share = 0.7  # The noise of real masks regularises too.
 
     def defaults(self) -> dict[str, Any]:
         # Every step passes over the whole other table, so the number of steps must not grow.
         users, items = self.data.shape
         rows = {"user": users, "item": items}.get(self.batching, max(users, items))
-        schedule = {"batch_size": math.ceil(rows / 12), "epochs": 100}
-        return super().defaults() | schedule
+        epochs = 100 if self.batching == "alternating" else 200
+        return super().defaults() | {"batch_size": math.ceil(rows / 12), "epochs": epochs}
 
     def default_optimizer(self) -> keras.Optimizer:
         return Adagrad(self.learning_rate)

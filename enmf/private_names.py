@@ -1,5 +1,7 @@
 """Every use of a private name of Keras or TensorFlow. A test fails if one goes away."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -15,10 +17,17 @@ def untrack(model: keras.Model, part: keras.Layer | keras.Variable) -> None:
 
 
 def resume_at(model: keras.Model, epoch: int | None) -> None:
-    """From `on_train_begin`, make `fit` start at `epoch`. Keras keeps it until it is set to None."""
+    """From `on_train_begin`, make `fit` start at `epoch`. It lasts until it is set to None."""
     model._initial_epoch = epoch
 
 
 def variable_index(optimizer: keras.Optimizer, variable: tf.Variable) -> int:
     """A variable's place in the list that the optimiser was built with."""
     return optimizer._get_variable_index(variable)
+
+
+def call_unchecked(
+    function: tf.types.experimental.ConcreteFunction, tensors: list[tf.Tensor]
+) -> Any:
+    """Call a traced function without matching the arguments to its signature, which is slow."""
+    return function._call_flat(tensors, function.captured_inputs)

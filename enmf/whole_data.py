@@ -8,7 +8,7 @@ For fixed item vectors that is a least-squares problem in each p_u, however the 
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -33,13 +33,21 @@ class WholeDataModel(FactorModel):
 
     dim: int = setting(64, at_least=1)
     negative_weight: float = setting(None, above=0, search=Range(0.002, 1.0, log=True))
-    dropout: float = setting(None, at_least=0, below=1, search=Range(0.05, 0.9))
+    dropout: float = setting(None, at_least=0, below=1, search=Range(0.05, 0.95))
     popularity_exponent: float = setting(None, at_least=0, at_most=2, search=Range(0.0, 0.75))
 
     whole_data = True
 
+    penalty_share: ClassVar[float] = 1.0
+    """The default dropout's strength, as a share of what suits the exact minimum."""
+
     def defaults(self) -> dict[str, Any]:
-        return objective_defaults(self.data.positives, self.get_config())
+        given = self.get_config()
+        # A given weight is the uniform one of Eq. 4, unless an exponent is given too.
+        uniform = {"popularity_exponent": 0.0} if given.get("negative_weight") else {}
+        if uniform and given.get("dropout", 0) is not None:
+            return uniform
+        return objective_defaults(self.data.positives, self.dim, self.penalty_share) | uniform
 
     def item_weights(self) -> Floats:
         """c- for each item."""

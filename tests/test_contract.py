@@ -1,6 +1,7 @@
 """What every registered model promises."""
 
 import inspect
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -118,12 +119,31 @@ def test_results_follow_the_weights(model, saved, tmp_path):
     assert_frame_equal(loaded.recommend(USERS), before)
 
 
+def test_a_user_who_has_seen_everything_and_a_lone_interaction_train(name):
+    lone = trained(name, TRAIN.take([0]))
+    assert np.isfinite(lone.recommend(k=3)["score"]).all()
+
+    everything = pd.DataFrame({"user": USERS[0], "item": TRAIN.items.ids, "rating": 3, "time": 0})
+    lists = trained(name, TRAIN.concat(everything)).recommend(USERS[:2])
+    assert set(lists["user"]) == {USERS[1]}
+
+
+def test_threads_get_the_same_lists(model, saved):
+    loaded = enmf.load(saved)
+    with ThreadPoolExecutor(4) as pool:
+        for user, lists in zip(USERS, pool.map(loaded.recommend, USERS), strict=True):
+            assert_frame_equal(lists, model.recommend(user))
+
+
 def test_the_config_rebuilds_the_model(model):
     config = model.get_config()
     assert set(config) == set(inspect.signature(type(model)).parameters)
     assert type(model).from_config(config).get_config() == config
     with pytest.raises(enmf.InputError, match="did you mean seed"):
         type(model)(sead=1)
+    if "dim" in config:
+        with pytest.raises(enmf.InputError):
+            type(model)(dim=2**32).fit(TRAIN, verbose=0)
 
 
 def test_side_information_is_asked_for_and_used(name, model):

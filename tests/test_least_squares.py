@@ -122,13 +122,21 @@ def test_defaults_beat_popularity_on_generated_data(name):
     assert model.evaluate(test)[2] > 1.5 * popular.evaluate(test)[2]
 
 
-def test_play_counts_do_no_harm():
-    log = generate(1500, 300, 30_000, side=False)
-    counts = np.exp(np.random.default_rng(0).exponential(2, len(log))).clip(1, 350_000).round()
-    ndcg = []
-    for frame in (log.to_frame(), log.to_frame().assign(weight=counts)):
-        train, test = enmf.Interactions.from_frame(frame).split_random(0.2)
-        model = enmf.LeastSquaresENMF(dim=DIM)
-        model.fit(train, verbose=0)
-        ndcg.append(model.evaluate(test)[2])
-    assert ndcg[1] > 0.97 * ndcg[0]
+def test_play_counts_help_and_meaningless_ones_cost_little():
+    rng = np.random.default_rng(0)
+    train, test = generate(1500, 300, 30_000, side=False).split_random(0.2)
+    chosen = train.to_frame()[["user", "item"]]
+    chosen["weight"] = np.exp(rng.exponential(2, len(chosen))).clip(1, 350_000).round()
+    accidents = pd.DataFrame(rng.integers(0, [1500, 300], (30_000, 2)), columns=["user", "item"])
+    with_accidents = pd.concat([chosen, accidents.assign(weight=1)])
+
+    def gain(frame):
+        ndcg = []
+        for weight in ("weight", False):
+            model = enmf.LeastSquaresENMF(dim=DIM)
+            model.fit(enmf.Interactions.from_frame(frame, weight=weight), verbose=0)
+            ndcg.append(model.evaluate(test)[2])
+        return ndcg[0] / ndcg[1]
+
+    assert gain(with_accidents) > 1
+    assert gain(chosen) > 0.97  # These counts say nothing about taste.

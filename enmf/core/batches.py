@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from enmf.arrays import Ints
 from enmf.errors import InputError
+from enmf.ops.dispatch import has_accelerator
+from enmf.private_names import call_unchecked
 
 _ARRAY = (np.ndarray, np.generic)
 
@@ -80,10 +82,13 @@ class Feeder(keras.callbacks.Callback):
             return self.model.train_step(tf.nest.map_structure(_as_tensor, batch))
         leaves = tf.nest.flatten(batch)
         arrays = [leaf for leaf in leaves if isinstance(leaf, _ARRAY)]
-        key = tuple(leaf.shape[1:] if isinstance(leaf, _ARRAY) else leaf for leaf in leaves)
-        if key not in self._traces:
-            self._traces[key] = _trace(self.model, batch, arrays)
-        return self._traces[key](*arrays)
+        key = tuple((x.dtype, x.shape[1:]) if isinstance(x, _ARRAY) else x for x in leaves)
+        # On a CPU, handing a step's small operations to other threads takes longer than they do.
+        in_turn = not (self.model.jit_compile or has_accelerator())
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR" if in_turn else ""):
+            if key not in self._traces:
+                self._traces[key] = _trace(self.model, batch, arrays)
+            return call_unchecked(self._traces[key], list(map(tf.constant, arrays)))
 
 
 def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., Any]:

@@ -9,6 +9,5 @@ def require_memory(size: float, purpose: str) -> None:
     """Raise unless the machine has `size` bytes."""
     limit = psutil.virtual_memory().total
     if size > limit:
-        raise InputError(
-            f"{purpose} needs about {size / 1e9:,.1f} GB, and this machine has {limit / 1e9:,.1f} GB"
-        )
+        needed, present = (f"{count / 1e9:,.1f} GB" for count in (size, limit))
+        raise InputError(f"{purpose} needs about {needed}, and this machine has {present}")

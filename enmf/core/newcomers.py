@@ -37,7 +37,7 @@ def newcomers_of(histories: Any, trained: TrainingSet, *, needs_ratings: bool) -
     weights = None
     if log.weights is not None and trained.weights is not None:
         unit = trained.weight_unit
-        weights = log.weights if unit is None else np.log1p(log.weights) / np.float32(unit)
+        weights = log.weights if unit is None else log.positive_weights(unit)
     threshold = trained.min_rating if log.min_rating is None else log.min_rating
     threshold = None if log.ratings is None else threshold
     return TrainingSet.of(replace(log, weights=weights, weight_scale="raw", min_rating=threshold))

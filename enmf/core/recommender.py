@@ -89,7 +89,7 @@ class Recommender(Storable):
             raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
         data = self.data
         if users is None:
-            codes = np.flatnonzero(data.trained_users)
+            codes: Ints = np.flatnonzero(data.trained_users)
         else:
             users = users if type(users) is list else lists.as_list(users)
             codes = data.users.encode(users)

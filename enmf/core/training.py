@@ -41,6 +41,8 @@ class Trainable(Weighted):
     whole_data: ClassVar[bool] = False
     """Whether the loss covers every missing pair."""
 
+    optimizer: Any
+
     def check_side(self, side: Side) -> None:
         """Raise unless the side information is enough. Override it if other names will do too."""
         if missing := [name for name in self.requires if name not in side.names]:
@@ -132,6 +134,8 @@ class Trainable(Weighted):
         overrides = {"epochs": epochs, "batch_size": batch_size}
         overrides = {k: v for k, v in overrides.items() if v is not None and k in self.declared}
         self.check_settings(overrides)
+        if self.distribute_strategy.num_replicas_in_sync > 1:
+            raise InputError("training runs on one device: leave out the tf.distribute strategy")
         callbacks = keras.tree.flatten(callbacks or [])
         for callback in callbacks:
             if isinstance(callback, Resume):
@@ -152,7 +156,7 @@ class Trainable(Weighted):
             state.rng = np.random.default_rng([self.seed, state.epochs_trained])
             return self.batches()
 
-        self.train_function = Feeder(start_epoch, self._weights_changed)
+        self.train_function: Feeder | None = Feeder(start_epoch, self._weights_changed)
         state.validation, steps = validation, self.batches().steps
         try:
             return super().fit(

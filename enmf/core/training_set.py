@@ -32,19 +32,16 @@ class TrainingSet:
     liked: Mask | None = None
     min_rating: float | None = None
     weight_unit: float | None = None
-    """c+ is log(1 + weight) in this unit; None if the weights were taken as given."""
+    """The log's, so that a newcomer's weights can be put on the same scale."""
     log: Interactions = field(default=None, repr=False)  # type: ignore[assignment]
     """The source, for its side information. It is there only while `fit` runs."""
 
     @classmethod
     def of(cls, log: Interactions) -> TrainingSet:
         seen, order = Cells.group(log.user_codes, log.item_codes, log.shape)
-        weights, unit = log.positive_weights(), None
-        if weights is not None and log.weights is not None and log.weight_scale == "log":
-            unit = float(np.log1p(log.weights.max()) / weights.max())
-        per_row = {"ratings": log.ratings, "weights": weights, "liked": log.liked}
+        per_row = {"ratings": log.ratings, "weights": log.positive_weights(), "liked": log.liked}
         fields: dict[str, Any] = {k: v[order] for k, v in per_row.items() if v is not None}
-        fields |= {"min_rating": log.min_rating, "weight_unit": unit}
+        fields |= {"min_rating": log.min_rating, "weight_unit": log.weight_unit}
         return cls(log.users, log.items, seen, **fields, log=log)
 
     def without_log(self) -> TrainingSet:

@@ -1,9 +1,9 @@
 """`enmf.evaluate`: the library's full-ranking protocol, for any model or scoring function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from enmf.arrays import Array, Ints
+from enmf.arrays import Ints
 from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.evaluation.metrics import checked
 from enmf.interactions import Interactions
@@ -11,7 +11,7 @@ from enmf.ops import Candidates, Cells, TopK, top_k_in_blocks
 
 
 def evaluate(
-    scorer: Callable[[Array], Any] | Any,
+    scorer: Any,
     test: Any,
     *,
     train: Any = None,

@@ -188,15 +188,20 @@ class Interactions:
         liked = self.ratings >= np.float32(self.min_rating)
         return None if liked.all() else liked
 
-    def positive_weights(self) -> Floats | None:
-        """Each row's c+: log(1 + weight), scaled to mean 1 over the liked rows, unless raw."""
+    @cached_property
+    def weight_unit(self) -> float | None:
+        """The mean of 1 + log(1 + weight) over the liked rows; None for raw weights, or none."""
         if self.weights is None or self.weight_scale == "raw" or not len(self):
+            return None
+        liked = self.weights if self.liked is None else self.weights[self.liked]
+        return 1 + float(np.log1p(liked).sum(dtype=np.float64)) / max(len(liked), 1)
+
+    def positive_weights(self, unit: float | None = None) -> Floats | None:
+        """Each row's c+: 1 + log(1 + weight) over `unit` (by default `weight_unit`), unless raw."""
+        unit = unit or self.weight_unit
+        if self.weights is None or unit is None:
             return self.weights
-        scaled = np.log1p(self.weights)
-        positives = scaled if self.liked is None else scaled[self.liked]
-        if not positives.any():
-            raise InputError("no liked row has a weight above 0; weight=False ignores the weights")
-        return scaled / np.float32(positives.mean(dtype=np.float64))
+        return (1 + np.log1p(self.weights)) / np.float32(unit)
 
     def with_min_rating(self, min_rating: float | None) -> "Interactions":
         """The same log, in which lower ratings are seen but not liked."""

@@ -32,3 +32,9 @@ def test_an_optimiser_numbers_its_variables():
     variables, optimizer = [tf.Variable(0.0), tf.Variable(0.0)], keras.optimizers.SGD()
     optimizer.build(variables)
     assert private_names.variable_index(optimizer, variables[1]) == 1
+
+
+def test_a_traced_function_can_be_called_unchecked():
+    captured = tf.Variable(2.0)
+    traced = tf.function(lambda x: {"y": captured * x}).get_concrete_function(tf.TensorSpec([]))
+    assert private_names.call_unchecked(traced, [tf.constant(3.0)])["y"] == 6

@@ -138,7 +138,7 @@ def test_weights_are_log_scaled_over_liked_rows():
     events = [(1, 1, 5, 1, 1), (1, 2, 5, 1, 350_000), (1, 3, 1, 1, 9)]
     log = log_of(events, min_rating=4)
     assert log.liked.tolist() == [True, True, False] and log.with_min_rating(1).liked is None
-    logs = np.log1p([1, 350_000, 9])
+    logs = 1 + np.log1p([1, 350_000, 9])
     np.testing.assert_allclose(log.positive_weights(), logs / logs[:2].mean(), rtol=1e-6)
     assert log_of(events, weight_scale="raw").positive_weights().tolist() == [1, 350_000, 9]
     assert log_of(events, weight=False).positive_weights() is None

@@ -1,5 +1,7 @@
 """The whole-data squared error and its gradients, in one pass over the observed cells."""
 
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -70,7 +72,7 @@ def value_and_gradients(
         return loss, right_gram, left_gradient
 
     shares = threads.run(share, _column_ranges(cells[1], len(right), dim))
-    observed, right_gram, left_gradient = (sum(parts) for parts in zip(*shares, strict=True))
+    observed, right_gram, left_gradient = (reduce(add, part) for part in zip(*shares, strict=True))
     loss = observed + np.sum(left_gram * right_gram, dtype=np.float64)
     return np.float32(loss), left_gradient, right_gradient
 
