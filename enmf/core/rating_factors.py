@@ -62,11 +62,12 @@ class AlternatingModel(RatingFactorModel):
 
     def defaults(self) -> dict[str, Any]:
         given = self.get_config()
-        chosen = given.get("penalty") is not None or given.get("rating_penalty") is not None
-        overall, per_rating = (0.0, 0.0) if chosen else self.default_penalties()
+        # The biases come first: transposing the ratings gives the transposed cells for free.
         both = given.get("bias_penalty")
         users, items = self.scale.shrinkage if both is None else (both, both)
         biases = {"bias_penalty": users, "item_bias_penalty": items}
+        chosen = given.get("penalty") is not None or given.get("rating_penalty") is not None
+        overall, per_rating = (0.0, 0.0) if chosen else self.default_penalties()
         return {"penalty": overall, "rating_penalty": per_rating} | biases
 
     def create_weights(self) -> None:
