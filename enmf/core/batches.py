@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -16,6 +17,8 @@ from enmf.ops.dispatch import has_accelerator
 from enmf.private_names import call_unchecked
 
 _ARRAY = (np.ndarray, np.generic)
+_IN_TURN = "SINGLE_THREADED_EXECUTOR"
+_BYTES_AHEAD, _STEPS_AHEAD = 1 << 22, 32
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,15 @@ class Feeder(keras.callbacks.Callback):
         self._traces: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch, self._batches = epoch, iter(self._start_epoch(epoch).source)
+        batches = iter(self._start_epoch(epoch).source)
+        self._epoch = epoch
+        self._steps = self._eager(batches) if self.model.run_eagerly else self._traced(batches)
         self._totals: dict[str, float] = {}
 
     def __call__(self, _counter: Any) -> dict[str, float]:
         """Run one execution, and return the sums over the epoch so far."""
-        for batch in itertools.islice(self._batches, self.model.steps_per_execution):
-            for name, value in self._step(batch).items():
+        for logs in itertools.islice(self._steps, self.model.steps_per_execution):
+            for name, value in logs.items():
                 self._totals[name] = self._totals.get(name, 0.0) + float(value)
         self._after_step()
         if not all(map(math.isfinite, self._totals.values())):
@@ -77,18 +82,38 @@ class Feeder(keras.callbacks.Callback):
             )
         return dict(self._totals)
 
-    def _step(self, batch: Any) -> dict[str, Any]:
-        if self.model.run_eagerly:
-            return self.model.train_step(tf.nest.map_structure(_as_tensor, batch))
-        leaves = tf.nest.flatten(batch)
-        arrays = [leaf for leaf in leaves if isinstance(leaf, _ARRAY)]
-        key = tuple((x.dtype, x.shape[1:]) if isinstance(x, _ARRAY) else x for x in leaves)
+    def _eager(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
+        for batch in batches:
+            yield self.model.train_step(tf.nest.map_structure(_as_tensor, batch))
+
+    def _traced(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
         # On a CPU, handing a step's small operations to other threads takes longer than they do.
         in_turn = not (self.model.jit_compile or has_accelerator())
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR" if in_turn else ""):
+        executor = partial(tf.experimental.function_executor_type, _IN_TURN if in_turn else "")
+        while True:
+            with executor():
+                calls = self._load_ahead(batches)
+            if not calls:
+                return
+            for function, tensors in calls:
+                with executor():
+                    logs = call_unchecked(function, tensors)
+                yield logs
+
+    def _load_ahead(self, batches: Iterator[Any]) -> list[tuple[Any, list[tf.Tensor]]]:
+        """Some batches in a row: a step empties the caches, which slows the next loading."""
+        calls, size = [], 0
+        for batch in batches:
+            leaves = tf.nest.flatten(batch)
+            arrays = [leaf for leaf in leaves if isinstance(leaf, _ARRAY)]
+            key = tuple((x.dtype, x.shape[1:]) if isinstance(x, _ARRAY) else x for x in leaves)
             if key not in self._traces:
                 self._traces[key] = _trace(self.model, batch, arrays)
-            return call_unchecked(self._traces[key], list(map(tf.constant, arrays)))
+            calls.append((self._traces[key], list(map(tf.constant, arrays))))
+            size += sum(array.nbytes for array in arrays)
+            if size > _BYTES_AHEAD or len(calls) == _STEPS_AHEAD:
+                break
+        return calls
 
 
 def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., Any]:

@@ -33,15 +33,18 @@ class Adagrad(keras.optimizers.Optimizer):
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
         accumulator = self.accumulators[variable_index(self, variable)].value
         rate = tf.cast(learning_rate, variable.dtype)
-        if isinstance(gradient, tf.IndexedSlices):
+        state = {"var": variable.handle, "accum": accumulator.handle, "lr": rate}
+        if not isinstance(gradient, tf.IndexedSlices):
+            tf.raw_ops.ResourceApplyAdagrad(**state, grad=gradient)
+        elif not inside_xla():
+            tf.raw_ops.ResourceSparseApplyAdagrad(
+                **state, grad=gradient.values, indices=gradient.indices
+            )
+        else:  # XLA lacks that operation.
             rows, values = gradient.indices, gradient.values
             squares = tf.gather(accumulator, rows) + values * values
             accumulator.scatter_update(tf.IndexedSlices(squares, rows))
             variable.scatter_sub(tf.IndexedSlices(rate * values * tf.math.rsqrt(squares), rows))
-        else:
-            tf.raw_ops.ResourceApplyAdagrad(
-                var=variable.handle, accum=accumulator.handle, lr=rate, grad=gradient
-            )
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"initial_accumulator_value": self.initial_accumulator_value}

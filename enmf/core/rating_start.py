@@ -8,6 +8,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Floats
 from enmf.core.rating_scale import RatingScale, row_sums
+from enmf.ops.kernels.sorting import gather
 from enmf.ops.low_rank import leading_vectors
 
 RATING_PENALTY = 0.03
@@ -38,7 +39,7 @@ class Residuals(NamedTuple):
     def of(cls, scale: RatingScale) -> "Residuals":
         cells, (user_ridge, item_ridge) = scale.cells, scale.shrinkage
         items = row_sums(cells.T, scale.standardised_by_item) / (cells.T.counts + item_ridge)
-        left = scale.standardised - items.astype(np.float32)[cells.columns]
+        left = scale.standardised - gather(items.astype(np.float32), cells.columns)
         users = (row_sums(cells, left) / (cells.counts + user_ridge)).astype(np.float32)
         left -= np.repeat(users, cells.counts)
         return cls(cells, users, items.astype(np.float32), left, cells.transpose_values(left))

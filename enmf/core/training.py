@@ -41,8 +41,6 @@ class Trainable(Weighted):
     whole_data: ClassVar[bool] = False
     """Whether the loss covers every missing pair."""
 
-    optimizer: Any
-
     def check_side(self, side: Side) -> None:
         """Raise unless the side information is enough. Override it if other names will do too."""
         if missing := [name for name in self.requires if name not in side.names]:
@@ -236,7 +234,7 @@ class Trainable(Weighted):
             optimizer.build(self.trainable_weights)
             if learned is not None:
                 copy_into_corners(learned, optimizer.variables)
-        self.optimizer = optimizer
+        self.optimizer: Any = optimizer
 
 
 def _counter() -> tf.data.Dataset:

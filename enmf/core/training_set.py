@@ -12,6 +12,7 @@ import numpy as np
 from enmf.arrays import Array, Floats, Ints, Mask
 from enmf.interactions import Interactions, Vocabulary
 from enmf.ops import Cells
+from enmf.ops.kernels.sorting import gather
 
 _PER_CELL = ("ratings", "weights", "liked")
 _NUMBERS = ("min_rating", "weight_unit")
@@ -40,7 +41,7 @@ class TrainingSet:
     def of(cls, log: Interactions) -> TrainingSet:
         seen, order = Cells.group(log.user_codes, log.item_codes, log.shape)
         per_row = {"ratings": log.ratings, "weights": log.positive_weights(), "liked": log.liked}
-        fields: dict[str, Any] = {k: v[order] for k, v in per_row.items() if v is not None}
+        fields: dict[str, Any] = {k: gather(v, order) for k, v in per_row.items() if v is not None}
         fields |= {"min_rating": log.min_rating, "weight_unit": log.weight_unit}
         return cls(log.users, log.items, seen, **fields, log=log)
 

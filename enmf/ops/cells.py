@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from enmf.arrays import Array, Floats, Ints
+from enmf.ops.kernels.sorting import gather, sort_by
 from enmf.ops.kernels.sparse import copy_rows, find_cells
 from enmf.ops.kernels.threads import readonly
 
@@ -28,7 +29,11 @@ class Cells:
     def of(cls, matrix: sparse.csr_array) -> Cells:
         """The pattern of a CSR matrix whose columns are sorted."""
         shape = int(matrix.shape[0]), int(matrix.shape[1])
-        return cls(readonly(matrix.indptr, np.int64), readonly(matrix.indices, np.int32), shape)
+        return cls._trusted(matrix.indptr, matrix.indices, shape)
+
+    @classmethod
+    def _trusted(cls, indptr: Ints, columns: Ints, shape: tuple[int, int]) -> Cells:
+        return cls(readonly(indptr, np.int64), readonly(columns, np.int32), shape)
 
     @classmethod
     def checked(cls, indptr: Ints, columns: Ints, shape: tuple[int, int]) -> Cells:
@@ -44,16 +49,18 @@ class Cells:
     @classmethod
     def group(cls, rows: Ints, columns: Ints, shape: tuple[int, int]) -> tuple[Cells, Ints]:
         """The cells of distinct pairs, and for each cell the index of its pair."""
-        order = np.arange(len(rows), dtype=np.int32)
-        same_row, next_row = rows[1:] == rows[:-1], rows[1:] > rows[:-1]
-        if np.all(next_row | (same_row & (columns[1:] > columns[:-1]))):
+        rows_sorted = not np.any(rows[1:] < rows[:-1])
+        if rows_sorted and np.all((columns[1:] > columns[:-1]) | (rows[1:] != rows[:-1])):
             indptr = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype))
-            return cls(readonly(indptr, np.int64), readonly(columns, np.int32), shape), order
+            return cls._trusted(indptr, columns, shape), np.arange(len(rows), dtype=np.int32)
         # Two counting sorts, by column and then by row, beat sorting within each row.
-        by_column = sparse.coo_array((order, (rows, columns)), shape)
-        by_column.has_canonical_format = True
-        matrix = by_column.tocsc().tocsr()
-        return cls.of(matrix), matrix.data
+        first = sort_by(columns, shape[1], rows)
+        transposed = cls._trusted(first.indptr, first.values, (shape[1], shape[0]))
+        second = sort_by(first.values, shape[0], transposed._each_row(), first.tags)
+        cells = cls._trusted(second.indptr, second.values, shape)
+        if rows_sorted:  # Then the first sort left each column's rows in order.
+            vars(cells).update(T=transposed, transposing_order=second.places)
+        return cells, second.tags
 
     @classmethod
     def from_pairs(cls, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Cells:
@@ -78,6 +85,9 @@ class Cells:
     @cached_property
     def rows(self) -> Ints:
         """Each cell's row."""
+        return self._each_row()
+
+    def _each_row(self) -> Ints:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), self.counts)
 
     @cached_property
@@ -88,13 +98,18 @@ class Cells:
     @cached_property
     def transposing_order(self) -> Ints:
         """For each cell of `T`, its position here."""
-        transposed = self.matrix(np.arange(len(self), dtype=np.int32)).T.tocsr()
-        vars(self).setdefault("T", Cells.of(transposed))
-        return transposed.data
+        by_column = sort_by(self.columns, self.shape[1], self._each_row())
+        shape = self.shape[1], self.shape[0]
+        vars(self).setdefault("T", self._trusted(by_column.indptr, by_column.values, shape))
+        return by_column.tags
 
     def transpose_values(self, values: Array) -> Array:
         """Per-cell values in the order of `T`. One value stands for all, and stays."""
-        return values if np.size(values) == 1 else values[self.transposing_order]
+        if np.size(values) == 1:
+            return values
+        if len(values) != len(self):
+            raise IndexError("the values do not match the cells")
+        return gather(values, self.transposing_order)
 
     def matrix(self, values: Array | None = None) -> sparse.csr_array:
         """A SciPy matrix with these cells, which hold `values` or else True."""
@@ -112,8 +127,7 @@ class Cells:
     def take_rows(self, rows: Ints) -> Cells:
         """The matrix of the given rows; `positions(rows)` picks its values."""
         indptr = np.concatenate([[0], np.cumsum(self.counts[rows])])
-        columns = readonly(self.columns[self.positions(rows)], np.int32)
-        return Cells(readonly(indptr, np.int64), columns, (len(rows), self.shape[1]))
+        return self._trusted(indptr, self.columns[self.positions(rows)], (len(rows), self.shape[1]))
 
     def padded_rows(self, rows: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
         """Each cell of the given rows as its place in `rows`, its column and its value.
@@ -130,12 +144,12 @@ class Cells:
     def where(self, keep: Array) -> Cells:
         """The cells for which `keep` is true."""
         indptr = np.concatenate([[0], np.cumsum(keep)])[self.indptr]
-        return Cells(readonly(indptr, np.int64), readonly(self.columns[keep], np.int32), self.shape)
+        return self._trusted(indptr, self.columns[keep], self.shape)
 
     def resized(self, shape: tuple[int, int]) -> Cells:
         """The same cells in a larger matrix."""
         indptr = np.pad(self.indptr, (0, shape[0] - self.shape[0]), "edge")
-        return Cells(readonly(indptr, np.int64), self.columns, shape)
+        return self._trusted(indptr, self.columns, shape)
 
     def union(self, other: Cells) -> Cells:
         return Cells.of(self.matrix() + other.matrix())

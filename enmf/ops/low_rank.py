@@ -6,7 +6,7 @@ import tensorflow as tf
 from enmf.arrays import Floats
 from enmf.ops.cells import Cells
 from enmf.ops.kernels import dense, sparse, threads
-from enmf.ops.products import _run
+from enmf.ops.products import run_on_cells
 
 _SMOOTHING = 20  # Added to each count of cells, so that the rarest rows do not lead.
 
@@ -25,7 +25,7 @@ def leading_vectors(
 
     def times(side: Cells, values: Floats, table: Floats, scales: Floats) -> Floats:
         out = threads.aligned_table(side.shape[0], table.shape[1])
-        return scales[:, None] * _run(sparse.sparse_dense, side, values, table, out)
+        return scales[:, None] * run_on_cells(sparse.sparse_dense, side, values, table, out)
 
     vectors = start
     for _ in range(steps):

@@ -22,7 +22,7 @@ def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
 
     def compute(left: Floats, right: Floats) -> list[Floats]:
         out = threads.aligned_table(1, len(cells))[0]
-        return [_run(sparse.cell_scores, cells, left, right, out)]
+        return [run_on_cells(sparse.cell_scores, cells, left, right, out)]
 
     @tf.custom_gradient
     def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
@@ -42,7 +42,7 @@ def sparse_dense(cells: Cells, values: Any, table: tf.Tensor) -> tf.Tensor:
 
     def compute(values: Floats, table: Floats) -> list[Floats]:
         out = threads.aligned_table(cells.shape[0], table.shape[1])
-        return [_run(sparse.sparse_dense, cells, values, table, out)]
+        return [run_on_cells(sparse.sparse_dense, cells, values, table, out)]
 
     @tf.custom_gradient
     def by_kernel(values: tf.Tensor, table: tf.Tensor) -> Any:
@@ -65,7 +65,7 @@ def _transposed(cells: Cells, values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
     return sparse_dense(cells.T, values, table)
 
 
-def _run(kernel: Any, cells: Cells, operand: Floats, table: Floats, out: Floats) -> Floats:
+def run_on_cells(kernel: Any, cells: Cells, operand: Floats, table: Floats, out: Floats) -> Floats:
     dim = table.shape[1]
     bounds = threads.balanced_ranges(cells.indptr, 4 * max(dim, 16), 4 * dim)
     inputs = threads.readonly(operand), threads.readonly(table)

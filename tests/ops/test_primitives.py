@@ -60,7 +60,12 @@ def test_cells_match_scipy(seed):
     assert_array_equal([rows[order], columns[order]], np.nonzero(mask))
     assert_array_equal(grouped.indptr, cells.indptr)
     assert_array_equal(ops.Cells.group(*np.nonzero(mask), mask.shape)[0].indptr, cells.indptr)
-    values = rng.random(len(cells))
+    values = rng.random(len(cells), np.float32)
+    by_row = np.argsort(rows, kind="stable")
+    presorted, order = ops.Cells.group(rows[by_row], columns[by_row], mask.shape)
+    assert_array_equal(columns[by_row][order], cells.columns)
+    assert_array_equal(presorted.T.columns, np.nonzero(mask.T)[1])
+    assert_array_equal(presorted.transpose_values(values), dense(mask, values).T[mask.T])
     assert_array_equal(
         cells.T.matrix(cells.transpose_values(values)).toarray(), dense(mask, values).T
     )

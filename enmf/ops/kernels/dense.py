@@ -9,7 +9,7 @@ import numpy as np
 
 from enmf.arrays import Floats, Ints
 from enmf.ops.kernels import threads
-from enmf.ops.kernels.simd import Width, at, half, helper, kernel, load, store, zeros
+from enmf.ops.kernels.simd import Width, at, half, helper, kernel, load, prefetch, store, zeros
 
 CHUNK = 64
 """Rows that stay in the first-level cache while a kernel makes several passes over them."""
@@ -115,9 +115,28 @@ def multiply_rows(
     for column in range(0, dim, 64 if dim % 64 == 0 else dim):
         for start in range(first, last, 4):
             rows = next_four(start, last)
+            for ahead in range(start + 16, start + 20):
+                prefetch(strip, table, ahead, column)
+                prefetch(strip, out, ahead, column)
             products = four_rows_times(strip, table, rows, matrix, 0, column)
             for j in range(4):
                 store(out, rows[j], column, at(weights, rows[j]) * products[j])
+
+
+@kernel
+def gram_and_product(
+    strip: Any, table: Floats, weights: Floats, matrix: Floats, out: Floats, first: int, last: int
+) -> Floats:
+    """`gram_of_rows` and `multiply_rows`, a block at a time so that memory is read only once."""
+    total = np.zeros_like(matrix)
+    for start in range(first, last, 16 * CHUNK):
+        end = min(start + 16 * CHUNK, last)
+        multiply_rows(strip, table, weights, matrix, out, start, end)
+        part = gram_of_rows(strip, table, weights, start, end)
+        for f in range(len(total)):
+            for g in range(len(total)):
+                total[f, g] += part[f, g]
+    return total
 
 
 def gram(table: Floats, weights: Floats) -> Floats:

@@ -17,7 +17,7 @@ Pattern = tuple[Ints, Ints]  # A CSR matrix's indptr and columns.
 def _add_rows(left: Pattern, row: int, right: Pattern, values: Floats, total: Floats) -> int:
     """Add the rows of `right` that a row of `left` names. Returns the number of terms."""
     indptr, columns = right
-    terms = 0
+    terms = np.intp(0)
     for middle in left[1][left[0][row] : left[0][row + 1]]:
         begin, end = np.uintp(indptr[middle]), np.uintp(indptr[middle + 1])
         terms += np.intp(end - begin)

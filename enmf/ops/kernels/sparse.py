@@ -1,4 +1,4 @@
-"""Products with a sparse matrix, and the sorting that builds one."""
+"""Products with a sparse matrix, and look-ups in one."""
 
 from typing import Any
 

@@ -63,8 +63,9 @@ def value_and_gradients(
 
     # A thread owns a range of right's rows, so no two threads write to the same gradient.
     def share(first: int, last: int) -> tuple[float, Floats, Floats]:
-        right_gram = dense.gram_of_rows(strip, right, right_weights, first, last)
-        dense.multiply_rows(strip, right, right_weights, 2 * left_gram, right_gradient, first, last)
+        right_gram = dense.gram_and_product(
+            strip, right, right_weights, 2 * left_gram, right_gradient, first, last
+        )
         left_gradient = threads.aligned_table(*left.shape)
         dense.multiply_rows(strip, left, left_weights, 2 * right_gram, left_gradient, 0, len(left))
         gradients = left_gradient, right_gradient
