@@ -102,7 +102,8 @@ def _bpr(race: _Race) -> Iterator[Row]:
     target = race.quality(fit(_ones(race.train)), validating=True)
     epochs = _epochs_to(target, race.curve(enmf.create("bpr"), 6))
     time, scorer = _timed(partial(fit, race.matrix))
-    work = f"BPR to the peer's quality ({epochs} epochs against {_IMPLICIT_BPR['iterations']})"
+    theirs = _IMPLICIT_BPR["iterations"]
+    work = f"BPR to the peer's validation quality ({epochs} epochs against {theirs})"
     yield _row(work, race.ours("bpr", epochs=epochs), "implicit", (time, race.quality(scorer)))
 
 

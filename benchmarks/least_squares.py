@@ -54,7 +54,7 @@ def _race(name: str, train: Interactions, test: Interactions, axes: Any) -> dict
         sweeps = 1 + int(np.argmax(curve >= (goal if reaches else _SHARE * curve[-1])))
         fit = _fit(model, name, train)
         times[model] = median_seconds(partial(fit, sweeps), repeats, warm_up=False)
-        row[model] = f"{times[model]:.3g} s ({sweeps} sweeps){'' if reaches else '*'}"
+        row[model] = f"{times[model]:.3g} s (sweeps: {sweeps}){'' if reaches else '*'}"
         # The other points lie on the line through this time and that of another fit.
         other = 1 if sweeps > 2 else 4
         slope = (times[model] - seconds(partial(fit, other))) / (sweeps - other)

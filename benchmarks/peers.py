@@ -85,6 +85,7 @@ class Implicit(Peer):
 class Irspack(Peer):
     alpha0: float = setting(0.05, above=0, search=Range(0.003, 1.5, log=True))
     reg: float = setting(0.005, above=0, search=Range(0.0005, 0.05, log=True))
+    nu: float = setting(1.0, at_least=0)
 
     def solve(self, matrix: sparse.csr_matrix, sweeps: int) -> Any:
         model = IALSRecommender(
@@ -92,6 +93,7 @@ class Irspack(Peer):
             self.dim,
             self.alpha0,
             self.reg,
+            self.nu,
             train_epochs=sweeps,
             n_threads=THREADS,
             random_seed=self.seed,

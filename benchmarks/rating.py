@@ -75,9 +75,7 @@ class Race:
             return epochs, rmse, rate, penalty
 
         grid = itertools.product(_CORNAC_RATES, _CORNAC_PENALTIES)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # It warns when a `fit` goes on.
+        with warnings.catch_warnings(action="ignore"):  # It warns when a `fit` goes on.
             epochs, rmse, rate, penalty = min(itertools.starmap(race, grid))
 
         def fit(threads: int) -> None:
