@@ -49,7 +49,8 @@ def run(tmp_path, log):
     def run(*flags, experiment=enmf_table4.EXPERIMENT, status=0):
         start = [f"--out_dir={tmp_path}", "--datasets=ciao", "--models=mostpopular"]
         assert experiment.main([*start, *flags]) == status
-        frame = pd.read_csv(tmp_path / f"{experiment.name}.csv", converters={"note": str})
+        frame = pd.read_csv(tmp_path / f"{experiment.name}.csv", dtype={"note": str})
+        frame = frame.fillna({"note": ""})
         return frame.groupby("model", sort=False).head(1).set_index("model")
 
     return run
