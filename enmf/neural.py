@@ -66,7 +66,8 @@ class ENMF(WholeDataModel):
         return super().defaults() | {"batch_size": math.ceil(rows / 12), "epochs": epochs}
 
     def default_optimizer(self) -> keras.Optimizer:
-        return Adagrad(self.learning_rate)
+        # Shared sums would be swamped by the other side's noisy gradients, and slow training.
+        return Adagrad(self.learning_rate, losses=2 if self.batching == "alternating" else 1)
 
     def create_weights(self) -> None:
         self.p = Table(
@@ -103,6 +104,8 @@ class ENMF(WholeDataModel):
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss = self.batch_loss(batch)
+        if isinstance(self.optimizer, Adagrad) and self.optimizer.losses == 2:
+            self.optimizer.loss_index = int(batch.side == "item")
         self.descend(tape, loss, repeats=False)
         # An alternating epoch sees every pair twice.
         return {"loss": loss / 2 if self.batching == "alternating" else loss}

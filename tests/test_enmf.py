@@ -93,11 +93,12 @@ def test_fit_is_the_authors_adagrad_on_the_naive_loss(kind, jit_compile):
     vars(model)["load_batch"] = lambda *args: used.append(load(*args)) or used[-1]
     history = model.fit(log, epochs=2, verbose=0)
 
-    squares, losses = [np.full(v.shape, 1e-8) for v in values], []
+    squares = {side: [np.full(v.shape, 1e-8) for v in values] for side in ("user", "item")}
+    losses = []
     for batch in used:
         loss, slopes = naive(*values, c_plus > 0, cell_weights(c_plus, 0.3, 0.5), batch)
         losses.append(loss)
-        for value, square, slope in zip(values, squares, slopes, strict=True):
+        for value, square, slope in zip(values, squares[batch.side], slopes, strict=True):
             square += slope**2
             value -= 0.05 * slope / np.sqrt(square)
     for weight, value in zip(model.get_weights(), values, strict=True):
@@ -168,6 +169,9 @@ def test_the_papers_hit_rate_on_ml_1m(data_dir, name, epochs, low, high):
     """MostPopular's range is what the order of equally popular items leaves open."""
     train, test = catalogue.load("ml-1m", data_dir).split_last(by="row")
     paper = {"negative_weight": 0.5, "dropout": 0.3, "popularity_exponent": 0}
-    model = enmf.create(name, **({} if name == "mostpopular" else paper))
-    model.fit(train, epochs=epochs, batch_size=512, verbose=0)
-    assert low <= model.evaluate(test, metrics=["hr@100"], return_dict=True)["hr@100"] <= high
+    rates = []
+    for seed in range(5):  # One run varies by 0.002.
+        model = enmf.create(name, seed=seed, **({} if name == "mostpopular" else paper))
+        model.fit(train, epochs=epochs, batch_size=512, verbose=0)
+        rates.append(model.evaluate(test, metrics=["hr@100"], return_dict=True)["hr@100"])
+    assert low <= np.mean(rates) <= high

@@ -15,23 +15,34 @@ class Adagrad(keras.optimizers.Optimizer):
 
     Unlike Keras' own, it updates a whole table in one operation, and for a sparse gradient
     touches only the given rows, which must be distinct.
+
+    With several `losses`, each has its own sums of squares, as it would under an optimiser of its
+    own. Set `loss_index` before each step.
     """
 
     def __init__(
-        self, learning_rate: Any = 0.05, initial_accumulator_value: float = 1e-8, **options: Any
+        self,
+        learning_rate: Any = 0.05,
+        initial_accumulator_value: float = 1e-8,
+        losses: int = 1,
+        **options: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **options)
         self.initial_accumulator_value = initial_accumulator_value
+        self.losses, self.loss_index = losses, 0
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
             return
         super().build(variables)
         start = keras.initializers.Constant(self.initial_accumulator_value)
-        self.accumulators = self.add_optimizer_variables(variables, "accumulator", start)
+        self.accumulators = [
+            self.add_optimizer_variables(variables, f"accumulator_{index}", start)
+            for index in range(self.losses)
+        ]
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
-        accumulator = self.accumulators[variable_index(self, variable)].value
+        accumulator = self.accumulators[self.loss_index][variable_index(self, variable)].value
         rate = tf.cast(learning_rate, variable.dtype)
         state = {"var": variable.handle, "accum": accumulator.handle, "lr": rate}
         if not isinstance(gradient, tf.IndexedSlices):
@@ -47,7 +58,8 @@ class Adagrad(keras.optimizers.Optimizer):
             variable.scatter_sub(tf.IndexedSlices(rate * values * tf.math.rsqrt(squares), rows))
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"initial_accumulator_value": self.initial_accumulator_value}
+        own = {"initial_accumulator_value": self.initial_accumulator_value, "losses": self.losses}
+        return super().get_config() | own
 
 
 def summed_by_row(gradient: Any) -> Any:

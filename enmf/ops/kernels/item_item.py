@@ -28,7 +28,7 @@ def _add_rows(left: Pattern, row: int, right: Pattern, values: Floats, total: Fl
         else:
             for j in range(begin, end):
                 total[np.uint32(columns[j])] += values[j]
-    return terms
+    return int(terms)
 
 
 @kernel
