@@ -71,7 +71,8 @@ EXPERIMENT = Table(
     title="ENMF, Table 4: top-k accuracy",
     description="One test item a user, ranked among all the items that the user has not seen. "
     "RI is ENMF-A's mean relative improvement over a baseline. ENMF-LS, EASE and iALS are not in "
-    "the paper.",
+    "the paper. The repository's own results on ML-1M by time come from a copy in which the "
+    "timestamps of users 3000 and up are stand-ins that keep each user's order.",
     blocks={one: PRINTED[one.dataset] | NOT_IN_THE_PAPER for one in (*ENMF, *ENMF_BY_TIME)},
     metrics=METRICS,
     proposed=PROPOSED,
