@@ -1,6 +1,8 @@
 """ConvNCF."""
 
+import itertools
 import logging
+import math
 from typing import NamedTuple
 
 import keras
@@ -11,9 +13,11 @@ from baselines.ranking.bpr import BPR
 from baselines.ranking.sampled import SampledModel, pairwise_loss
 from enmf import ops
 from enmf.arrays import Floats, Ints
+from enmf.core.batches import Batches
 from enmf.core.layers import Table, truncated_normal
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
+from enmf.ops.outer_convolution import outer_convolution
 from enmf.ops.sampling import Samples
 
 logger = logging.getLogger("enmf")
@@ -39,19 +43,21 @@ class ConvNCF(SampledModel):
         dropout: The share of g that is dropped.
         shortlist: Rank only this many of the eligible items, or k if that is more: those that BPR
             puts first. That is an approximation; 0 ranks them all.
+        positives_per_epoch: About how many positives an epoch draws; 0 visits them all.
     """
 
     channels: int = setting(32, at_least=1)
     network_penalty: float = setting(1.0, at_least=0, search=Range(0.001, 10.0, log=True))
     dropout: float = setting(0.0, at_least=0, below=1, search=Range(0.0, 0.5))
     shortlist: int = setting(0, at_least=0)
+    positives_per_epoch: int = setting(0, at_least=0)
     negatives: int = setting(1, at_least=1)
     learning_rate: float = setting(0.05, above=0, search=Range(0.005, 0.1, log=True))
     batch_size: int = setting(512, at_least=1)
     epochs: int = setting(10, at_least=0)
 
     neural = True
-    pairs_per_call = 256
+    pairs_per_call = 2048
 
     def default_optimizer(self) -> keras.Optimizer:
         return Adagrad(self.learning_rate, initial_accumulator_value=0.1)
@@ -81,22 +87,16 @@ class ConvNCF(SampledModel):
         self.q.assign(self.bpr_q())
 
     def features(self, p: tf.Tensor, q: tf.Tensor) -> tf.Tensor:
-        """g for each pair of rows.
+        """g for each pair of rows."""
+        kernels, biases = ([table() for table in tables] for tables in (self.kernels, self.biases))
+        return outer_convolution(p, q, kernels, biases)
 
-        With the pixels in Z order, the 2 x 2 patches of every layer are runs of four, so that a
-        convolution is a reshape and a dense product.
-        """
-        depth = len(self.kernels)
-        pixels = np.arange(4**depth)
-        columns = sum((pixels >> 2 * bit & 1) << bit for bit in range(depth))
-        rows = sum((pixels >> 2 * bit + 1 & 1) << bit for bit in range(depth))
-        p, q = (tf.pad(tf.transpose(side), [[0, 2**depth - self.dim], [0, 0]]) for side in (p, q))
-        image = tf.transpose(tf.gather(p, rows) * tf.gather(q, columns))
-        for kernel, bias in zip(self.kernels, self.biases, strict=True):
-            matrix = tf.reshape(kernel(), [-1, self.channels])
-            patches = tf.reshape(image, [-1, matrix.shape[0]])
-            image = tf.nn.relu(tf.nn.bias_add(patches @ matrix, bias()))
-        return image
+    def batches(self) -> Batches:
+        every = super().batches()
+        steps = min(
+            every.steps, math.ceil(self.positives_per_epoch / self.batch_size) or every.steps
+        )
+        return Batches(steps, itertools.islice(every.source, steps))
 
     def load_batch(self, samples: Samples) -> Batch:
         kept = self.rng.random((len(samples.rows), self.channels), np.float32) >= self.dropout
@@ -115,12 +115,7 @@ class ConvNCF(SampledModel):
         return pairwise_loss(scores, batch.samples) + batch.penalised * penalties
 
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
-        def score(users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-            return tf.linalg.matvec(self.features(self.p(users), self.q(items)), self.w())
-
-        codes = [tf.TensorSpec([None], tf.int32)] * 2
-        traced = self.cached("score", lambda: tf.function(score, codes, autograph=False))
-        return traced(users.astype(np.int32), items.astype(np.int32))
+        return tf.linalg.matvec(self.features(self.p(users), self.q(items)), self.w())
 
     def work_per_pair(self) -> float:
         return self.dim**2 * self.channels * (1 + self.channels / 3)

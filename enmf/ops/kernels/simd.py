@@ -201,6 +201,21 @@ def dot(_typing: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def where_positive(_typing: Any, gate: Any, vector: Any) -> Any:
+    """The vector, with 0 in each lane in which `gate` is 0 or less."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        sides, zero = [_pieces(context, builder, one, gate, gate) for one in values], _PIECE(None)
+        kept = [
+            builder.select(builder.fcmp_ordered("<=", test, zero), zero, piece)
+            for test, piece in zip(*sides, strict=True)
+        ]
+        return cgutils.pack_array(builder, kept)
+
+    return vector(gate, vector), build
+
+
+@intrinsic
 def lanes_at_least(_typing: Any, vector: Any, floor: Any) -> Any:
     """One bit for each of up to 64 lanes, set where the lane is at least `floor`."""
 
