@@ -5,7 +5,10 @@ import importlib
 import os
 from pathlib import Path
 
-SUITES = ("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls")
+SUITES = (
+    *("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls"),
+    *("scale", "workers"),
+)
 
 
 def main() -> None:

@@ -34,6 +34,7 @@ class LeastSquaresENMF(WholeDataModel):
     epochs: int = setting(12, at_least=0)
 
     few_large_steps = True
+    distributable = True
 
     def create_weights(self) -> None:
         self.p = Table(self.num_users, self.dim, name="users")

@@ -56,6 +56,7 @@ class ENMF(WholeDataModel):
     epochs: int = setting(None, at_least=0)
 
     neural = True
+    distributable = True
     penalty_share = 0.7  # The noise of real masks regularises too.
 
     def defaults(self) -> dict[str, Any]:
@@ -112,7 +113,8 @@ class ENMF(WholeDataModel):
 
     def _batches_of(self, side: str) -> Batches:
         count = self.num_users if side == "user" else self.num_items
-        return shuffled(count, self.batch_size, self.rng, partial(self.load_batch, side))
+        load = self.replicas.split(partial(self.load_batch, side))
+        return shuffled(count, self.batch_size, self.rng, load)
 
     def load_batch(self, side: str, members: Ints) -> Batch:
         data = self.data

@@ -84,11 +84,11 @@ class Feeder(keras.callbacks.Callback):
 
     def _eager(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
         for batch in batches:
-            yield self.model.train_step(tf.nest.map_structure(_as_tensor, batch))
+            yield _run_step(self.model, tf.nest.map_structure(_as_tensor, batch))
 
     def _traced(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
         # On a CPU, handing a step's small operations to other threads takes longer than they do.
-        in_turn = not (self.model.jit_compile or has_accelerator())
+        in_turn = not (self.model.jit_compile or has_accelerator() or self.model.replicas.mirrored)
         executor = partial(tf.experimental.function_executor_type, _IN_TURN if in_turn else "")
         while True:
             with executor():
@@ -116,6 +116,10 @@ class Feeder(keras.callbacks.Callback):
         return calls
 
 
+def _run_step(model: keras.Model, batch: Any) -> dict[str, Any]:
+    return model.replicas.step(model.train_step, batch)
+
+
 def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., Any]:
     """`train_step` as a function of a batch's arrays, whatever their lengths."""
 
@@ -124,10 +128,12 @@ def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., A
         filled = [
             next(given) if isinstance(leaf, _ARRAY) else leaf for leaf in tf.nest.flatten(batch)
         ]
-        return model.train_step(tf.nest.pack_sequence_as(batch, filled))
+        return _run_step(model, tf.nest.pack_sequence_as(batch, filled))
 
     specs = [tf.TensorSpec([None, *one.shape[1:]][: one.ndim], one.dtype) for one in arrays]
-    traced = tf.function(step, autograph=False, jit_compile=model.jit_compile)
+    # XLA compiles for one device.
+    jit_compile = model.jit_compile and not model.replicas.mirrored
+    traced = tf.function(step, autograph=False, jit_compile=jit_compile)
     return traced.get_concrete_function(*specs)
 
 

@@ -35,8 +35,10 @@ class Table(keras.layers.Layer):
         variable = self.values.value
         if codes is not None:
             return tf.gather(variable, codes)
-        # Outside XLA, a plain read copies the whole table once any row has been looked up.
-        return tf.convert_to_tensor(variable) if inside_xla() else variable.read_value_no_copy()
+        if inside_xla() or isinstance(variable, tf.distribute.DistributedValues):
+            return tf.convert_to_tensor(variable)
+        # A plain read copies the whole table once any row has been looked up.
+        return variable.read_value_no_copy()
 
     def assign(self, values: Any) -> None:
         self.values.assign(values)

@@ -19,6 +19,7 @@ from enmf.errors import InputError
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.interactions import Vocabulary, pair_columns
+from enmf.ops.replicas import Replicas
 
 logger = logging.getLogger("enmf")
 
@@ -150,16 +151,24 @@ class Recommender(Storable):
         Training items are never ranked, nor are the pairs of `exclude` (say, the validation
         part). The `loss` is 1 - NDCG, or for a rating model the mean squared error.
         """
-        held_out = self._state.validation
-        if held_out is None or not isinstance(x, tf.data.Dataset):
+        held_out, replicas = self._state.validation, self.replicas
+        if held_out is None or not isinstance(
+            x, tf.data.Dataset | tf.distribute.DistributedDataset
+        ):
+            replicas = Replicas()  # Only within `fit` do all workers come here.
             if unknown := keras_options.keys() - {"verbose", "batch_size"}:
                 raise InputError(f"evaluate has no option {', '.join(unknown)}")
             held_out = self.held_out(x, exclude, metrics)
         if not isinstance(callbacks, keras.callbacks.CallbackList):
             callbacks = keras.callbacks.CallbackList(callbacks, model=self)
         callbacks.on_test_begin()
-        result = self.measure(held_out)
-        logs = {"loss": result.loss, **result}
+
+        def measure() -> dict[str, float]:
+            result = self.measure(held_out)
+            return {"loss": result.loss, **result}
+
+        # Workers that differed in a last digit might not all stop early.
+        logs = replicas.from_chief(measure)
         callbacks.on_test_end(logs)
         return logs if return_dict else list(logs.values())
 
@@ -167,7 +176,7 @@ class Recommender(Storable):
         """Write the model for use without this package: see `enmf.export.export`."""
         from enmf.export import export
 
-        export(self, filepath, format, **options)
+        self.replicas.write_on_chief(filepath, lambda: export(self, filepath, format, **options))
 
     def held_out(self, test: Any, exclude: Any = None, metrics: Any = None) -> HeldOut:
         """Test data, prepared once for any number of calls of `measure`."""

@@ -1,6 +1,7 @@
 """Training that goes on after the process was killed."""
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -32,7 +33,8 @@ class Resume(keras.callbacks.Callback):
 
     The checkpoint holds the weights, the optimiser and the state of callbacks such as
     `EarlyStopping`, and is replaced in one step. It is filed under a digest of the model, its
-    settings and its data, so no other run can pick it up.
+    settings and its data, so no other run can pick it up. Among several workers only the chief
+    uses the folder, and hands the checkpoint to the others.
 
     Args:
         interval: The least number of seconds between checkpoints. By default they are as frequent
@@ -55,10 +57,12 @@ class Resume(keras.callbacks.Callback):
         self._path = self.folder / self._digest() / "checkpoint.npz"
         self._saved: dict[str, Array] | None = None
         self._due: float | None = None
-        if not self._path.exists():
+        replicas = self.model.replicas
+        if not replicas.from_chief(self._path.exists):
             return
         try:
-            with np.load(self._path, allow_pickle=False) as arrays:
+            content = io.BytesIO(replicas.bytes_from_chief(self._path.read_bytes))
+            with np.load(content, allow_pickle=False) as arrays:
                 self._saved = saved = dict(arrays)
             epoch = int(saved["epoch"])
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
@@ -77,7 +81,7 @@ class Resume(keras.callbacks.Callback):
             if self._saved is not None:
                 self._remind_watchers(self._saved)
             self._saved, self._due = None, now + (self.interval or 0)
-        elif now >= self._due:
+        elif now >= self._due and self.model.replicas.is_chief:
             self._save(epoch)
             pause = _TRAINING_PER_SAVE * (time.monotonic() - now)
             self._due = time.monotonic() + (pause if self.interval is None else self.interval)
@@ -88,7 +92,8 @@ class Resume(keras.callbacks.Callback):
 
     def discard(self) -> None:
         """Delete the checkpoint of the last `fit`."""
-        shutil.rmtree(self._path.parent, ignore_errors=True)
+        if self.model.replicas.is_chief:
+            shutil.rmtree(self._path.parent, ignore_errors=True)
 
     def _variables(self) -> list[keras.Variable]:
         optimizer = self.model.optimizer

@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -34,14 +34,20 @@ class Storable(Trainable):
         """Write the model. If that fails, an earlier file at `filepath` stays as it was."""
         if not str(filepath).endswith(".keras"):
             raise InputError(f"a model's file name must end in .keras, not {filepath}")
-        self._check_storable(filepath, overwrite)
-        with replacing(filepath) as draft:
-            super().save(str(draft))
+        self._write(super().save, filepath, overwrite)
 
     def save_weights(self, filepath: str | os.PathLike[str], overwrite: bool = True) -> None:
-        self._check_storable(filepath, overwrite)
-        with replacing(filepath) as draft:
-            super().save_weights(str(draft))
+        self._write(super().save_weights, filepath, overwrite)
+
+    def _write(
+        self, save: Callable[[str], None], filepath: str | os.PathLike[str], overwrite: bool
+    ) -> None:
+        def write() -> None:
+            self._check_storable(filepath, overwrite)
+            with replacing(filepath) as draft:
+                save(str(draft))
+
+        self.replicas.write_on_chief(filepath, write)
 
     def _check_storable(self, filepath: str | os.PathLike[str], overwrite: bool) -> None:
         _ = self.data

@@ -18,7 +18,10 @@ from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Interactions, Side
 from enmf.ops.dispatch import has_accelerator
+from enmf.ops.replicas import Replicas
 from enmf.private_names import resume_at
+
+_WRITERS = keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.callbacks.CSVLogger
 
 
 class Trainable(Weighted):
@@ -40,6 +43,9 @@ class Trainable(Weighted):
 
     whole_data: ClassVar[bool] = False
     """Whether the loss covers every missing pair."""
+
+    distributable: ClassVar[bool] = False
+    """Whether replicas can share a step: its batch is split, or it is made of sparse solves."""
 
     def check_side(self, side: Side) -> None:
         """Raise unless the side information is enough. Override it if other names will do too."""
@@ -132,21 +138,26 @@ class Trainable(Weighted):
         overrides = {"epochs": epochs, "batch_size": batch_size}
         overrides = {k: v for k, v in overrides.items() if v is not None and k in self.declared}
         self.check_settings(overrides)
-        if self.distribute_strategy.num_replicas_in_sync > 1:
-            raise InputError("training runs on one device: leave out the tf.distribute strategy")
+        replicas = self._checked_replicas()
         callbacks = keras.tree.flatten(callbacks or [])
         for callback in callbacks:
             if isinstance(callback, Resume):
                 callback.set_run(callbacks, validation_data)
         monitored = _monitored_metrics(callbacks, self.task)
-        fresh = reset or self._state.data is None
-        data = self._training_set(Interactions.coerce(x), fresh)
+        callbacks = [one for one in callbacks if replicas.is_chief or not isinstance(one, _WRITERS)]
+        log, fresh = Interactions.coerce(x), reset or self._state.data is None
+        run = [type(self).__name__, self.given_settings, overrides, initial_epoch, fresh]
+        run += [validation_data is None, validation_freq]
+        replicas.require_same("their data or settings", lambda: [run, log.checksum()])
+        data = self._training_set(log, fresh)
         validation = None
         if validation_data is not None:
             names = [*self.metrics_names[1:], *monitored]
             validation = self._held_out(data, validation_data, None, list(dict.fromkeys(names)))
 
-        self._adopt(data, overrides, fresh)
+        self._state.replicas = replicas
+        with replicas.together():
+            self._adopt(data, overrides, fresh)
         state, first_epoch = self._state, self._state.epochs_trained - initial_epoch
 
         def start_epoch(epoch: int) -> Batches:
@@ -158,12 +169,12 @@ class Trainable(Weighted):
         state.validation, steps = validation, self.batches().steps
         try:
             return super().fit(
-                _counter(),
+                _counter(replicas),
                 steps_per_epoch=steps,
                 epochs=self.epochs,
                 initial_epoch=initial_epoch,
                 # Keras then calls `evaluate`, which knows this stand-in.
-                validation_data=None if validation is None else _counter(),
+                validation_data=None if validation is None else _counter(replicas),
                 validation_freq=validation_freq,
                 callbacks=[self.train_function, *callbacks],
                 verbose=verbose,
@@ -173,6 +184,14 @@ class Trainable(Weighted):
             state.data, state.validation = data.without_log(), None
             self.train_function = None
             resume_at(self, None)
+
+    def _checked_replicas(self) -> Replicas:
+        replicas = Replicas(self.distribute_strategy)
+        if replicas.count > 1 and not replicas.mirrored:
+            raise InputError("use MirroredStrategy or MultiWorkerMirroredStrategy, or no strategy")
+        if replicas.mirrored and not self.distributable:
+            raise InputError(f"{type(self).__name__} trains on one device: leave out the strategy")
+        return replicas
 
     def _held_out(self, data: TrainingSet, test: Any, exclude: Any, names: list[str]) -> HeldOut:
         test = Interactions.coerce(test)
@@ -202,10 +221,12 @@ class Trainable(Weighted):
     def _adopt(self, data: TrainingSet, overrides: dict[str, Any], fresh: bool) -> None:
         """Make the settings, the weights and the optimiser fit the data."""
         state = self._state
-        resized = fresh or data.shape != state.shape
+        moved = not all(self.replicas.owns(weight.value) for weight in self.weights)
+        resized = fresh or moved or data.shape != state.shape
         state.data = data
         try:
-            self._choose(self.defaults(), overrides)
+            defaults = self.defaults()  # Rounding may make them differ between machines.
+            self._choose(self.replicas.from_chief(lambda: defaults), overrides)
             if fresh:
                 state.epochs_trained = 0
                 self._make_weights(data.shape)
@@ -227,8 +248,9 @@ class Trainable(Weighted):
         optimizer, learned = self.optimizer, None
         if optimizer is None or (fresh and optimizer is self._state.own_optimizer):
             optimizer = self._state.own_optimizer = self.default_optimizer()
-        elif optimizer.built and resized:
-            learned = None if fresh else [variable.numpy() for variable in optimizer.variables]
+        elif (optimizer.built and resized) or not self.replicas.owns(optimizer.variables[0].value):
+            if optimizer.built and not fresh:
+                learned = [variable.numpy() for variable in optimizer.variables]
             optimizer = type(optimizer).from_config(optimizer.get_config())
         if optimizer is not None and not optimizer.built:
             optimizer.build(self.trainable_weights)
@@ -237,8 +259,11 @@ class Trainable(Weighted):
         self.optimizer: Any = optimizer
 
 
-def _counter() -> tf.data.Dataset:
-    return tf.data.Dataset.range(2**62)
+def _counter(replicas: Replicas) -> Any:
+    counter = tf.data.Dataset.range(2**62)
+    if replicas.mirrored:  # Or Keras would try to cut it into batches.
+        return replicas.strategy.distribute_datasets_from_function(lambda _: counter)
+    return counter
 
 
 def _monitored_metrics(callbacks: Sequence[keras.callbacks.Callback], task: str) -> list[str]:

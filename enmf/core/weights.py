@@ -13,6 +13,7 @@ from enmf.core.settings import Configurable
 from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
 from enmf.evaluation.held_out import HeldOut
+from enmf.ops.replicas import Replicas
 from enmf.private_names import untrack
 
 Value = TypeVar("Value")
@@ -30,6 +31,7 @@ class _State:
     metric_names: list[str] | None = None
     own_optimizer: keras.Optimizer | None = None
     validation: HeldOut | None = None
+    replicas: Replicas = field(default_factory=Replicas)
 
 
 class Weighted(Configurable):
@@ -70,6 +72,11 @@ class Weighted(Configurable):
     def rng(self) -> np.random.Generator:
         """The source of all randomness: it depends on `seed` and the epoch, and on nothing else."""
         return self._state.rng
+
+    @property
+    def replicas(self) -> Replicas:
+        """Those of the present or the last `fit`."""
+        return self._state.replicas
 
     def cached(self, name: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, remembered until a weight changes."""

@@ -19,6 +19,7 @@ from enmf.interactions.files import LISTS_HINT, Dialect, FilePath
 from enmf.interactions.ids import IdColumn
 from enmf.interactions.quantities import quantities
 from enmf.interactions.table import Block, Cells, Table
+from enmf.progress import Ticker
 
 logger = logging.getLogger("enmf")
 
@@ -60,8 +61,9 @@ def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> 
     ids = {role: IdColumn() for role in ("user", "item") if role in roles}
     amounts = {role: bytearray() for role in ("rating", "weight") if role in roles}
     time = TimeColumn(notation.day_first, notation.decimal, table.sep)
-    cell_count = 0
+    cell_count, ticker = 0, Ticker()
     for block in table.blocks:
+        ticker.report(f"Read {cell_count // len(roles):,} rows")
         for role, at in roles.items():
             cells = Cells(_plain(block.columns[at]), table.names[at], block.place)
             if not len(cells.values):

@@ -56,7 +56,7 @@ class Cells:
         # Two counting sorts, by column and then by row, beat sorting within each row.
         first = sort_by(columns, shape[1], rows)
         transposed = cls._trusted(first.indptr, first.values, (shape[1], shape[0]))
-        second = sort_by(first.values, shape[0], transposed._each_row(), first.tags)
+        second = sort_by(first.values, shape[0], transposed._each_row(), first.tags, rows_sorted)
         cells = cls._trusted(second.indptr, second.values, shape)
         if rows_sorted:  # Then the first sort left each column's rows in order.
             vars(cells).update(T=transposed, transposing_order=second.places)
@@ -129,12 +129,18 @@ class Cells:
         indptr = np.concatenate([[0], np.cumsum(self.counts[rows])])
         return self._trusted(indptr, self.columns[self.positions(rows)], (len(rows), self.shape[1]))
 
+    def span(self, rows: slice) -> tuple[Cells, slice]:
+        """The matrix of a range of rows, and the range of their cells."""
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        cells, shape = slice(int(indptr[0]), int(indptr[-1])), (len(indptr) - 1, self.shape[1])
+        return self._trusted(indptr - indptr[0], self.columns[cells], shape), cells
+
     def padded_rows(self, rows: Ints, values: Floats) -> tuple[Ints, Ints, Floats]:
         """Each cell of the given rows as its place in `rows`, its column and its value.
 
         They are padded to `padded_size` with cells in column -1. One value stands for all.
         """
-        size = padded_size(int(self.counts[rows].sum()))
+        size = padded_size(int(self.counts[rows].sum())) if len(rows) else 0
         places, columns = np.zeros(size, np.int32), np.full(size, -1, np.int32)
         picked = np.zeros(size if len(values) > 1 else 0, np.float32)
         inputs = self.indptr, self.columns, readonly(values), readonly(rows, np.int32)

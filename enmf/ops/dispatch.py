@@ -76,5 +76,10 @@ def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     return tf.gather(values, tf.minimum(indices, tf.shape(values)[0] - 1))
 
 
+def part_of(values: Any, span: slice) -> Any:
+    """`values[span]`, where one value stands for that value everywhere."""
+    return values if np.shape(values)[:1] in ((), (1,)) else values[span]
+
+
 def _capture(value: Any) -> tf.Tensor:
     return constant(value) if isinstance(value, np.ndarray) else value

@@ -1,6 +1,7 @@
 """One small least-squares problem for each row of a sparse matrix: half a sweep of ALS."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,12 @@ import tensorflow as tf
 
 from enmf.arrays import Floats
 from enmf.ops.cells import Cells
-from enmf.ops.dispatch import call_kernel, constant, floats, pick, use_kernels
+from enmf.ops.dispatch import call_kernel, constant, floats, part_of, pick, use_kernels
 from enmf.ops.kernels import least_squares as kernels
 from enmf.ops.kernels import threads
 from enmf.ops.kernels.dense import strip_of
 from enmf.ops.kernels.simd import Width
+from enmf.ops.replicas import Replicas, sharing
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class RowProblems:
     boost: Any = 0.0
     pull: tf.Tensor | None = None
 
+    def span(self, rows: slice) -> "RowProblems":
+        """The problems of a range of rows."""
+        cells, of_cells = self.cells.span(rows)
+        spans = dict.fromkeys(["weights", "targets"], of_cells)
+        spans |= dict.fromkeys(["gram_scales", "ridge", "pull"], rows)
+        parts = {name: part_of(getattr(self, name), span) for name, span in spans.items()}
+        return replace(self, cells=cells, **parts)
+
 
 class Solution(NamedTuple):
     rows: tf.Tensor
@@ -58,11 +68,18 @@ def solve_rows(problems: RowProblems, noise: tf.Tensor | None = None) -> Solutio
     """
     dim = problems.table.shape[1]
     noise = np.zeros((1, dim), np.float32) if noise is None else noise
+    cell_work, row_work = dim * max(dim, 16), dim**3
+    if replicas := sharing():
+
+        def solve(own: RowProblems, rows: slice) -> Solution:
+            return solve_rows(own, part_of(noise, rows))
+
+        return _by_replicas(replicas, solve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
         return _TensorProblems(problems).solve(floats(noise))
 
     def compute(arrays: kernels.Problems, noise: Floats, out: Floats) -> list[float]:
-        bounds = threads.balanced_ranges(arrays.indptr, dim * max(dim, 16), dim**3)
+        bounds = threads.balanced_ranges(arrays.indptr, cell_work, row_work)
         return threads.run(kernels.cholesky, bounds, Width(dim), strip_of(dim), arrays, noise, out)
 
     return _by_kernel(compute, problems, noise)
@@ -77,15 +94,37 @@ def improve_rows(
     """
     dim = problems.table.shape[1]
     start = tf.ensure_shape(start, [problems.cells.shape[0], dim])
+    cell_work, row_work = 12 * max(dim, 16), 3 * dim * max(dim, 64)
+    if replicas := sharing():
+
+        def improve(own: RowProblems, rows: slice) -> Solution:
+            return improve_rows(own, start[rows], steps, relaxation)
+
+        return _by_replicas(replicas, improve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
         return _TensorProblems(problems).improve(start, steps, relaxation)
 
     def compute(arrays: kernels.Problems, start: Floats, out: Floats) -> list[float]:
-        bounds = threads.balanced_ranges(arrays.indptr, 12 * max(dim, 16), 3 * dim * max(dim, 64))
+        bounds = threads.balanced_ranges(arrays.indptr, cell_work, row_work)
         arguments = Width(dim), arrays, start, steps, np.float32(relaxation), out
         return threads.run(kernels.conjugate_gradients, bounds, *arguments)
 
     return _by_kernel(compute, problems, start)
+
+
+def _by_replicas(
+    replicas: Replicas,
+    solve: Callable[[RowProblems, slice], Solution],
+    problems: RowProblems,
+    cells_per_row: float,
+) -> Solution:
+    def share(rows: slice) -> list[tf.Tensor]:
+        solution = solve(problems.span(rows), rows)
+        return [solution.rows, solution.objective[None]]
+
+    rows, objectives = replicas.by_rows(problems.cells.indptr, cells_per_row, share)
+    shape = problems.cells.shape[0], problems.table.shape[1]
+    return Solution(tf.ensure_shape(rows, shape), tf.reduce_sum(objectives))
 
 
 def _inputs(problems: RowProblems) -> dict[str, Any]:

@@ -7,9 +7,10 @@ import tensorflow as tf
 
 from enmf.arrays import Floats
 from enmf.ops.cells import Cells
-from enmf.ops.dispatch import call_kernel, constant, floats, use_kernels
+from enmf.ops.dispatch import call_kernel, constant, floats, part_of, use_kernels
 from enmf.ops.kernels import sparse, threads
 from enmf.ops.kernels.simd import Width
+from enmf.ops.replicas import sharing
 
 
 def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
@@ -34,6 +35,13 @@ def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
 
 def sparse_dense(cells: Cells, values: Any, table: tf.Tensor) -> tf.Tensor:
     """The matrix with `values` (one a cell, or one for all) at `cells`, times `table`."""
+    if replicas := sharing():
+
+        def share(rows: slice) -> list[tf.Tensor]:
+            own, span = cells.span(rows)
+            return [sparse_dense(own, part_of(values, span), table)]
+
+        return tf.ensure_shape(replicas.by_rows(cells.indptr, 1, share)[0], [cells.shape[0], None])
     learned = not isinstance(values, int | float | np.generic | np.ndarray)
     values, table = floats(values), tf.ensure_shape(table, [cells.shape[1], None])
     if not use_kernels(table):

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from enmf.progress import Ticker
+
 ROWS = 1 << 19
 
 
 def of(owners: Sequence[Any], rows_each: int) -> Iterator[Any]:
     """Slices of `owners` whose lists make about `ROWS` rows; at least one, which may be empty."""
-    size = max(1, ROWS // rows_each)
+    size, ticker = max(1, ROWS // rows_each), Ticker()
     for start in range(0, max(len(owners), 1), size):
+        ticker.report(f"Done {start:,} of {len(owners):,}")
         yield owners[start : start + size]

@@ -1,9 +1,7 @@
 """Watching a run: progress on standard error, and curves and settings for TensorBoard."""
 
 import hashlib
-import logging
 import re
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-logger = logging.getLogger("enmf")
+from enmf.progress import Ticker
 
-_SECONDS_BETWEEN_LINES = 3
 _HISTOGRAMS = 20  # In a run.
 
 
@@ -21,24 +18,18 @@ class Progress(keras.callbacks.Callback):
     """A line every few seconds. Keras' own bar would go to standard output, among the results."""
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._shown = time.monotonic()
+        self._ticker = Ticker()
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._label = f"Epoch {epoch + 1} of {self.params['epochs']}"
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if batch + 1 < self.params["steps"] and self._due(5 * _SECONDS_BETWEEN_LINES):
-            logger.info("%s: step %d of %d", self._label, batch + 1, self.params["steps"])
+        if batch + 1 < (steps := self.params["steps"]):
+            self._ticker.report(f"{self._label}: step {batch + 1} of {steps}", rarity=5)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self._due(_SECONDS_BETWEEN_LINES):
-            values = ", ".join(f"{name} {value:.5g}" for name, value in logs.items())
-            logger.info("%s: %s", self._label, values)
-
-    def _due(self, seconds: float) -> bool:
-        if due := time.monotonic() - self._shown >= seconds:
-            self._shown = time.monotonic()
-        return due
+        values = ", ".join(f"{name} {value:.5g}" for name, value in logs.items())
+        self._ticker.report(f"{self._label}: {values}")
 
 
 def run_folder(logdir: str, name: str, *facts: Any) -> Path:
@@ -62,6 +53,8 @@ class _Settings(keras.callbacks.Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         from tensorboard.plugins.hparams import api
 
+        if not self.model.replicas.is_chief:
+            return
         self._board.histogram_freq = max(1, self.params["epochs"] // _HISTOGRAMS)
         given: Mapping[str, Any] = {"model": self._name, **self.model.settings}
         settings = {name: "none" if one is None else one for name, one in given.items()}

@@ -79,6 +79,7 @@ _ADVICE = {
     "with Interactions.with_side, or ": "",
     "import that class before loading it": "name that class with --model",
     "on_unknown can": "--on_unknown can",
+    "leave out the strategy": "add --strategy=none",
     "leave out data_dir": "leave out --data_dir",
     "give {user: {item: rating}} or a frame": "give --histories, a file with a rating column",
 }

@@ -14,7 +14,7 @@ from enmf.errors import InputError
 from enmf.evaluation import metrics as metric_names
 from enmf.interactions import Interactions
 from enmf.selection.splits import some_users
-from experiments.cli import inputs, loading, outputs, parts, report
+from experiments.cli import cluster, inputs, loading, outputs, parts, report
 from experiments.cli.evaluate import METRICS_HELP
 from experiments.cli.options import Flags
 
@@ -40,36 +40,48 @@ def define(flags: Flags) -> None:
     flags.add_count("seed", "For the split and the model.", 0, least=0)
     flags.add_text("logdir", "A folder for TensorBoard, and for the checkpoints of --resume.")
     flags.add_switch("resume", "With --logdir, the same command goes on after a kill.", True)
+    cluster.define(flags)
     inputs.define_reader(flags)
 
 
 def main(flags: Flags) -> None:
-    model, name = _checked_model(flags)
+    settings = _checked_settings(flags)
+    replicas = cluster.join(flags)
+    with cluster.watching(replicas):
+        _train(flags, *_model_and_name(flags, settings), replicas)
+
+
+def _train(flags: Flags, model: Any, name: str, replicas: Any) -> None:
     metrics = metric_names.checked(flags.metrics, model.task)
     learned = model.data if flags.load else None
     log = inputs.read_data(flags, learned and learned.min_rating)
     data = parts.split(flags, log, model.task, learned)
-    run = _Run(flags, name)
+    run = _Run(flags, name, replicas)
+
+    def judge() -> None:
+        doubt = f"the model cannot be measured, as no {'new ' * bool(learned)}row can be held out"
+        if len(data.test):
+            result = report.measure(model, name, data, metrics, flags.seed)
+            outputs.show(result.table)
+            doubt = f"{name} loses to {result.loses_to} on this data" if result.loses_to else ""
+        if doubt and flags.out and Path(flags.out).exists() and not flags.force:
+            run.discard_checkpoints()
+            raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
+        if doubt:
+            logger.warning("Warning: %s", doubt)
 
     if len(data.test):
         model.compile(metrics=metrics)
         run.fit_watched(model, data)
-        result = report.measure(model, name, data, metrics, flags.seed)
-        outputs.show(result.table)
-        doubt = result.loses_to and f"{name} loses to {result.loses_to} on this data"
-    else:
-        doubt = f"the model cannot be measured, as no {'new ' * bool(learned)}row can be held out"
-    if doubt and flags.out and Path(flags.out).exists() and not flags.force:
-        run.discard_checkpoints()
-        raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
-    if doubt:
-        logger.warning("Warning: %s", doubt)
-
+    replicas.from_chief(judge)
     if not len(data.test) or (flags.out and flags.refit):
         model = loading.load(flags, compile=True) if flags.load else model
         run.fit(model, data.everything, "all the data", reset=not flags.load)
     if flags.out:
-        model.save(flags.out)
+        replicas.from_chief(lambda: model.save(flags.out))
+    if not replicas.is_chief:
+        return
+    if flags.out:
         logger.info("Saved %s", flags.out)
     run.discard_checkpoints()
     if flags.data is None:
@@ -78,22 +90,28 @@ def main(flags: Flags) -> None:
         logger.info("Nothing was saved: add --out=model.keras to keep the model")
 
 
-def _checked_model(flags: Flags) -> tuple[Any, str]:
-    """The model and its name, with the quickest checks first."""
+def _checked_settings(flags: Flags) -> dict[str, Any]:
+    """A new model's settings, after the checks that need no data and no other worker."""
     if not flags.out:
         flags.forbid(["force", "refit"], "without --out")
     outputs.check(flags, [".keras"])
     if flags.load:
         flags.require("data")
         flags.forbid(["hparams"], "with --load: a saved model keeps its settings")
+        return {}
+    settings = hparams.parse(",".join(filter(None, flags.hparams)))
+    loading.check_name(flags.model)
+    flags.forbid(list(settings.keys() & {"epochs", "batch_size"}), "when --hparams sets it too")
+    registry.model_class(flags.model).check_settings(settings)
+    return {"seed": flags.seed, **settings}
+
+
+def _model_and_name(flags: Flags, settings: dict[str, Any]) -> tuple[Any, str]:
+    if flags.load:
         model = loading.load(flags, compile=True)
         name = _registered_name(model)
     else:
-        name, settings = flags.model, hparams.parse(",".join(filter(None, flags.hparams)))
-        loading.check_name(name)
-        flags.forbid(list(settings.keys() & {"epochs", "batch_size"}), "when --hparams sets it too")
-        registry.model_class(name).check_settings(settings)
-        model = registry.create(name, **{"seed": flags.seed, **settings})
+        model, name = registry.create(flags.model, **settings), flags.model
     if "batch_size" not in model.declared:
         flags.forbid(["batch_size"], f"with {name}, which trains on all the data at once")
     return model, name
@@ -110,8 +128,8 @@ def _registered_name(model: Any) -> str:
 class _Run:
     """The one or two calls of `fit` that the command makes."""
 
-    def __init__(self, flags: Flags, name: str) -> None:
-        self._flags, self._name = flags, name
+    def __init__(self, flags: Flags, name: str, replicas: Any) -> None:
+        self._flags, self._name, self._replicas = flags, name, replicas
         self._epochs: int | None = flags.epochs
         self._checkpoints: list[Any] = []
 
@@ -155,7 +173,8 @@ class _Run:
             # Kept to the end, so that a kill in the second `fit` does not repeat the first.
             self._checkpoints.append(Resume(Path(flags.logdir, "checkpoints"), keep=True))
             options["callbacks"].append(self._checkpoints[-1])
-        model.fit(log, epochs=self._epochs, batch_size=flags.batch_size, verbose=0, **options)
+        with self._replicas.scope():
+            model.fit(log, epochs=self._epochs, batch_size=flags.batch_size, verbose=0, **options)
         logger.info("Trained %s on %s in %.1f s", self._name, what, time.monotonic() - start)
 
     def discard_checkpoints(self) -> None:

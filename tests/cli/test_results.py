@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,15 @@ def test_models(cli):
     described = cli("models enmf-a").out
     assert all(name in described for name in enmf.ENMF.declared)
     assert "alternating" in next(line for line in described.split("\n") if line[:8] == "batching")
+
+
+def test_long_work_shows_its_progress_on_standard_error(cli, monkeypatch):
+    monkeypatch.setattr("enmf.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("enmf.interactions.delimited.CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr("experiments.cli.blocks.ROWS", 200)
+    trained = cli("train --data=log.csv --hparams=dim=8").err
+    assert re.search(r"^Read [1-9]\d+ rows$", trained, re.MULTILINE)
+    assert "Epoch 12 of 12: loss" in trained
+    listed = cli("recommend --load=ranker.keras")
+    assert "Done 40 of 60\n" in listed.err
+    assert len(listed.table) == 600

@@ -201,10 +201,3 @@ def test_a_row_that_repeats_in_a_batch_takes_one_step(jit_compile):
     model.compile(optimizer, jit_compile=jit_compile)
     model.fit(TRAIN, verbose=0)
     assert_allclose(model.get_weights()[0], [-1, 0], rtol=1e-5)
-
-
-def test_several_replicas_are_refused(monkeypatch):
-    model = enmf.ENMF(dim=DIM)
-    monkeypatch.setattr(type(model.distribute_strategy), "num_replicas_in_sync", 2)
-    with pytest.raises(enmf.InputError, match="one device"):
-        model.fit(TRAIN)

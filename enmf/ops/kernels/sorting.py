@@ -16,7 +16,7 @@ class Sorted(NamedTuple):
     indptr: Ints  # Where each key's entries start.
     values: Ints
     tags: Ints
-    places: Ints  # For each given entry, where it went.
+    places: Ints  # For each given entry, where it went; empty unless asked for.
 
 
 @kernel
@@ -42,12 +42,17 @@ def _scatter(
         key = np.uint32(keys[j])
         place = np.uintp(cursors[key])
         cursors[key] += 1
-        sorted_values[place], sorted_tags[place], places[j] = values[j], tags[j], place
+        sorted_values[place] = values[j]
+        sorted_tags[place] = tags[j] if len(tags) else np.int32(j)
+        if len(places):
+            places[j] = place
 
 
-def sort_by(keys: Ints, size: int, values: Ints, tags: Ints | None = None) -> Sorted:
+def sort_by(
+    keys: Ints, size: int, values: Ints, tags: Ints | None = None, places: bool = False
+) -> Sorted:
     """A stable sort of values and tags by keys below `size`. Tags default to the positions."""
-    tags = np.arange(len(keys), dtype=np.int32) if tags is None else tags
+    tags = np.empty(0, np.int32) if tags is None else tags
     given = tuple(threads.readonly(one, np.int32) for one in (keys, values, tags))
     bounds = threads.even_ranges(len(keys), _WORK_PER_ENTRY)
     counts = np.array(threads.run(_count, bounds, given[0], size))
@@ -55,7 +60,7 @@ def sort_by(keys: Ints, size: int, values: Ints, tags: Ints | None = None) -> So
     # Within a key, each thread writes after the threads before it.
     starts = indptr[:-1] + np.cumsum(counts, axis=0) - counts
     cursors = dict(zip(itertools.pairwise(bounds), starts, strict=True))
-    out = tuple(np.empty(len(keys), np.int32) for _ in range(3))
+    out = tuple(np.empty(len(keys) * wanted, np.int32) for wanted in (True, True, places))
     threads.run(lambda *span: _scatter(given, cursors[span], out, *span), bounds)
     return Sorted(indptr, *out)
 

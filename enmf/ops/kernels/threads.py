@@ -39,8 +39,13 @@ def even_ranges(rows: int, work_per_row: float) -> list[int]:
 
 def balanced_ranges(indptr: Ints, work_per_cell: float, work_per_row: float) -> list[int]:
     """The bounds of one range of rows for each thread, when a row's cells add to its cost."""
-    work = indptr * float(work_per_cell) + np.arange(len(indptr)) * work_per_row
-    parts = thread_count(work[-1])
+    work = int(indptr[-1]) * work_per_cell + (len(indptr) - 1) * work_per_row
+    return balanced_parts(indptr, work_per_row / work_per_cell, thread_count(work))
+
+
+def balanced_parts(indptr: Ints, cells_per_row: float, parts: int) -> list[int]:
+    """The bounds of ranges of equal cost, when a row itself costs as much as some cells."""
+    work = indptr + np.arange(len(indptr)) * float(cells_per_row)
     inner = np.searchsorted(work, np.arange(1, parts) * (work[-1] / parts))
     return [0, *inner.tolist(), len(indptr) - 1]
 

@@ -1,0 +1,59 @@
+"""`enmf train` on two workers."""
+
+import time
+
+import pytest
+from numpy.testing import assert_allclose
+
+import enmf
+from experiments.cli.main import run
+from tests.distributed.processes import TIMEOUT, finished, started
+from tests.small import DIM, small_log
+
+
+def test_a_job_resumes_after_a_worker_is_killed_and_only_the_chief_writes(tmp_path):
+    small_log().to_frame().to_csv(tmp_path / "log.csv", index=False)
+    flags = ["train", f"--data={tmp_path / 'log.csv'}", f"--hparams=dim={DIM}", "--epochs=60"]
+    chief, other = folders = tmp_path / "chief", tmp_path / "other"
+    commands = [
+        ["-m", "enmf", *flags, f"--logdir={one}", f"--out={one / 'model.keras'}"] for one in folders
+    ]
+    with started(*commands) as processes:
+        deadline = time.monotonic() + TIMEOUT
+        while not any(chief.glob("checkpoints/*/checkpoint.npz")):
+            assert time.monotonic() < deadline
+            assert all(process.poll() is None for process in processes)
+            time.sleep(0.005)
+        processes[1].kill()
+        last_line = processes[0].communicate(timeout=TIMEOUT)[1].splitlines()[-1]
+        assert processes[0].returncode == 1
+        assert last_line.startswith("error: the workers cannot go on together")
+    assert not (chief / "model.keras").exists()
+
+    (table, notes), (nothing, other_notes) = finished(*commands)
+    assert "Resuming after epoch" in notes
+    assert "Resuming after epoch" in other_notes
+    assert "mostpopular" in table
+    assert nothing == ""
+    assert not other.exists()
+    assert not any(chief.glob("checkpoints/*"))
+
+    assert run([*flags, f"--out={tmp_path / 'alone.keras'}"]) == 0
+    pairs = small_log().to_frame()
+    ours, alone = (enmf.load(path) for path in (chief / "model.keras", tmp_path / "alone.keras"))
+    assert_allclose(ours.predict(pairs), alone.predict(pairs), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("{workers}", "Expecting property name"),
+        ('{"cluster": {"worker": ["127.0.0.1:1"], "ps": ["127.0.0.1:2"]}}', "only a chief and"),
+        ('{"cluster": {"worker": ["127.0.0.1:1"]}}', "task is not in its cluster"),
+    ],
+)
+def test_a_wrong_cluster_is_named_at_once(config, cause, monkeypatch, capfd):
+    monkeypatch.setenv("TF_CONFIG", config)
+    assert run(["train"]) == 1
+    assert cause in capfd.readouterr().err.partition("error: cannot use TF_CONFIG")[2]
+    assert run(["train", "--strategy=none", f"--hparams=dim={DIM}"]) == 0
