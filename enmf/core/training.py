@@ -145,11 +145,13 @@ class Trainable(Weighted):
                 callback.set_run(callbacks, validation_data)
         monitored = _monitored_metrics(callbacks, self.task)
         callbacks = [one for one in callbacks if replicas.is_chief or not isinstance(one, _WRITERS)]
-        log, fresh = Interactions.coerce(x), reset or self._state.data is None
+        ready = x if isinstance(x, TrainingSet) else None  # Another model's, to share its memory.
+        log = ready.log if ready else Interactions.coerce(x)
+        fresh = reset or self._state.data is None
         run = [type(self).__name__, self.given_settings, overrides, initial_epoch, fresh]
         run += [validation_data is None, validation_freq]
         replicas.require_same("their data or settings", lambda: [run, log.checksum()])
-        data = self._training_set(log, fresh)
+        data = ready or self._training_set(log, fresh)
         validation = None
         if validation_data is not None:
             names = [*self.metrics_names[1:], *monitored]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -37,7 +38,7 @@ def measure(model: Any, name: str, parts: Parts, metrics: Sequence[str], seed: i
     def beside(baseline: str, names: Sequence[str], users: int) -> None:
         ours = measured(model, names, users)
         trivial = registry.create(baseline)
-        trivial.fit(parts.train, verbose=0)
+        trivial.fit(replace(model.data, log=parts.train), verbose=0)
         theirs = measured(trivial, names, users)
         rows[name] |= ours
         rows.setdefault(baseline, dict(theirs))

@@ -4,6 +4,7 @@ Holds out some data, and prints the model's metrics on it beside a trivial basel
 then trains on all the data and saves that model. Without --data, it runs on generated data.
 """
 
+import gc
 import logging
 import time
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Any
 
 from enmf import hparams, registry
 from enmf.errors import InputError
-from enmf.evaluation import metrics as metric_names
 from enmf.interactions import Interactions
 from enmf.selection.splits import some_users
 from experiments.cli import cluster, inputs, loading, outputs, parts, report
@@ -48,42 +48,19 @@ def main(flags: Flags) -> None:
     settings = _checked_settings(flags)
     replicas = cluster.join(flags)
     with cluster.watching(replicas):
-        _train(flags, *_model_and_name(flags, settings), replicas)
-
-
-def _train(flags: Flags, model: Any, name: str, replicas: Any) -> None:
-    metrics = metric_names.checked(flags.metrics, model.task)
-    learned = model.data if flags.load else None
-    log = inputs.read_data(flags, learned and learned.min_rating)
-    data = parts.split(flags, log, model.task, learned)
-    run = _Run(flags, name, replicas)
-
-    def judge() -> None:
-        doubt = f"the model cannot be measured, as no {'new ' * bool(learned)}row can be held out"
-        if len(data.test):
-            result = report.measure(model, name, data, metrics, flags.seed)
-            outputs.show(result.table)
-            doubt = f"{name} loses to {result.loses_to} on this data" if result.loses_to else ""
-        if doubt and flags.out and Path(flags.out).exists() and not flags.force:
-            run.discard_checkpoints()
-            raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
-        if doubt:
-            logger.warning("Warning: %s", doubt)
-
-    if len(data.test):
-        model.compile(metrics=metrics)
-        run.fit_watched(model, data)
-    replicas.from_chief(judge)
-    if not len(data.test) or (flags.out and flags.refit):
-        model = loading.load(flags, compile=True) if flags.load else model
-        run.fit(model, data.everything, "all the data", reset=not flags.load)
-    if flags.out:
-        replicas.from_chief(lambda: model.save(flags.out))
+        run = _Run(flags, replicas, settings)
+        model, everything = run.measured_model()
+        if everything is not None:
+            del model
+            gc.collect()  # A model refers to itself, and on a large log it holds gigabytes.
+            model = run.final_model(everything)
+        if flags.out:
+            replicas.from_chief(lambda: model.save(flags.out))
+        run.discard_checkpoints()
     if not replicas.is_chief:
         return
     if flags.out:
         logger.info("Saved %s", flags.out)
-    run.discard_checkpoints()
     if flags.data is None:
         _show_examples(model)
     elif not flags.out:
@@ -106,17 +83,6 @@ def _checked_settings(flags: Flags) -> dict[str, Any]:
     return {"seed": flags.seed, **settings}
 
 
-def _model_and_name(flags: Flags, settings: dict[str, Any]) -> tuple[Any, str]:
-    if flags.load:
-        model = loading.load(flags, compile=True)
-        name = _registered_name(model)
-    else:
-        model, name = registry.create(flags.model, **settings), flags.model
-    if "batch_size" not in model.declared:
-        flags.forbid(["batch_size"], f"with {name}, which trains on all the data at once")
-    return model, name
-
-
 def _registered_name(model: Any) -> str:
     path = f"{type(model).__module__}:{type(model).__name__}"
     for name, entry in registry.MODELS.items():
@@ -128,10 +94,57 @@ def _registered_name(model: Any) -> str:
 class _Run:
     """The one or two calls of `fit` that the command makes."""
 
-    def __init__(self, flags: Flags, name: str, replicas: Any) -> None:
-        self._flags, self._name, self._replicas = flags, name, replicas
+    def __init__(self, flags: Flags, replicas: Any, settings: dict[str, Any]) -> None:
+        self._flags, self._replicas, self._settings = flags, replicas, settings
+        self._name: str = flags.model
         self._epochs: int | None = flags.epochs
         self._checkpoints: list[Any] = []
+
+    def measured_model(self) -> tuple[Any, Interactions | None]:
+        """The model of the training part, and the whole log if another is to learn from that."""
+        flags, model = self._flags, self._starting_model()
+        model.compile(metrics=flags.metrics)
+        learned = model.data if flags.load else None
+        log = inputs.read_data(flags, learned and learned.min_rating)
+        data = parts.split(flags, log, model.task, learned)
+        if len(data.test):
+            self.fit_watched(model, data)
+        self._replicas.from_chief(lambda: self._judge(model, data))
+        return model, data.everything if not len(data.test) or (flags.out and flags.refit) else None
+
+    def final_model(self, everything: Interactions) -> Any:
+        model = self._starting_model()
+        if not self._flags.load:
+            model.compile(metrics=self._flags.metrics)
+        self.fit(model, everything, "all the data")
+        return model
+
+    def _starting_model(self) -> Any:
+        flags = self._flags
+        if flags.load:
+            model = loading.load(flags, compile=True)
+            self._name = _registered_name(model)
+        else:
+            model = registry.create(flags.model, **self._settings)
+        if "batch_size" not in model.declared:
+            flags.forbid(["batch_size"], f"with {self._name}, which trains on all the data at once")
+        return model
+
+    def _judge(self, model: Any, data: parts.Parts) -> None:
+        """Show the model beside its baseline. A doubtful model must not replace a saved one."""
+        flags, name = self._flags, self._name
+        doubt = (
+            f"the model cannot be measured, as no {'new ' * bool(flags.load)}row can be held out"
+        )
+        if len(data.test):
+            result = report.measure(model, name, data, model.metrics_names[1:], flags.seed)
+            outputs.show(result.table)
+            doubt = f"{name} loses to {result.loses_to} on this data" if result.loses_to else ""
+        if doubt and flags.out and Path(flags.out).exists() and not flags.force:
+            self.discard_checkpoints()
+            raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
+        if doubt:
+            logger.warning("Warning: %s", doubt)
 
     def fit_watched(self, model: Any, data: parts.Parts) -> None:
         import keras

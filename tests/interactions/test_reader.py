@@ -397,3 +397,18 @@ def test_whatever_csv_writes_is_read_back(tmp_path_factory, pairs, sep, quoting,
         patch.setattr(ids, "WAITING_IDS", 2)
         found = rows(path)
     assert list(zip(found["user"], found["item"], strict=True)) == pairs
+
+
+_NUMBER_LIKE = ["07", "+7", "-7", "-0", "00", "0x7", "7e0", "16777216", "4294967303", "\u0667"]
+
+
+@given(st.lists(st.integers(0, 40).map(str), min_size=20), st.sampled_from(_NUMBER_LIKE), st.data())
+def test_ids_that_only_look_like_small_numbers_stay_apart(tmp_path_factory, users, odd, data):
+    users.insert(data.draw(st.integers(0, len(users))), odd)
+    path = tmp_path_factory.mktemp("numbers") / "log.csv"
+    path.write_text("user,item\n" + "".join(f"{u},{n}\n" for n, u in enumerate(users)), "utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "CHUNK_CHARACTERS", 30)
+        log = Interactions.read(path)
+    assert list(map(str, log.to_frame()["user"])) == users
+    assert list(map(str, log.users)) == list(dict.fromkeys(users))
