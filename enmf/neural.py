@@ -11,7 +11,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.arrays import Ints
 from enmf.core.batches import Batches, shuffled
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
 from enmf.loss import gram_loss
@@ -71,12 +71,8 @@ class ENMF(WholeDataModel):
         return Adagrad(self.learning_rate, losses=2 if self.batching == "alternating" else 1)
 
     def create_weights(self) -> None:
-        self.p = Table(
-            self.num_users, self.dim, name="users", initializer=truncated_normal(0.01, self.rng)
-        )
-        self.q = Table(
-            self.num_items, self.dim, name="items", initializer=truncated_normal(0.01, self.rng)
-        )
+        self.p = self.random_table(self.num_users, self.dim, name="users")
+        self.q = self.random_table(self.num_items, self.dim, name="items")
         self.h = Table(self.dim, name="h", initializer=keras.initializers.Constant(0.01))
 
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:

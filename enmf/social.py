@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.arrays import Floats, Ints
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 from enmf.errors import InputError
 from enmf.loss import gram_loss, negative_weights
@@ -49,9 +49,7 @@ class SocialENMF(ENMF):
 
     def create_weights(self) -> None:
         super().create_weights()
-        self.g = Table(
-            self.num_users, self.dim, name="trusted", initializer=truncated_normal(0.01, self.rng)
-        )
+        self.g = self.random_table(self.num_users, self.dim, name="trusted")
         self.h_social = Table(
             self.dim, name="h_social", initializer=keras.initializers.Constant(0.01)
         )

@@ -54,7 +54,8 @@ def saved(model, tmp_path_factory):
 
 def test_it_is_what_the_registry_says(name, model):
     assert model.task == registry.MODELS[name].task
-    assert type(model).train_step is not enmf.Recommender.train_step
+    hooks = ("train_step", "batch_loss")
+    assert any(getattr(type(model), one) is not getattr(enmf.Recommender, one) for one in hooks)
     assert np.isfinite(model.history.history["loss"]).all()
     assert len(model.history.epoch) == 2
     assert None not in model.settings.values()

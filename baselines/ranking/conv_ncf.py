@@ -14,7 +14,7 @@ from baselines.ranking.sampled import SampledModel, pairwise_loss
 from enmf import ops
 from enmf.arrays import Floats, Ints
 from enmf.core.batches import Batches
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
 from enmf.ops.outer_convolution import outer_convolution
@@ -57,6 +57,7 @@ class ConvNCF(SampledModel):
     epochs: int = setting(10, at_least=0)
 
     neural = True
+    start_spread = 0.1
     pairs_per_call = 2048
 
     def default_optimizer(self) -> keras.Optimizer:
@@ -69,10 +70,10 @@ class ConvNCF(SampledModel):
         self.kernels, self.biases = [], []
         for n in range(max(1, (self.dim - 1).bit_length())):
             shape = 2, 2, self.channels if n else 1, self.channels
-            start = truncated_normal(0.1, self.rng), keras.initializers.Constant(0.1)
-            self.kernels.append(Table(*shape, name=f"kernel_{n}", initializer=start[0]))
-            self.biases.append(Table(self.channels, name=f"bias_{n}", initializer=start[1]))
-        self.w = Table(self.channels, name="w", initializer=truncated_normal(0.1, self.rng))
+            self.kernels.append(self.random_table(*shape, name=f"kernel_{n}"))
+            start = keras.initializers.Constant(0.1)
+            self.biases.append(Table(self.channels, name=f"bias_{n}", initializer=start))
+        self.w = self.random_table(self.channels, name="w")
 
     def prepare(self) -> None:
         """BPR is trained for each `fit`, so that the shortlists cover new users and items too."""
@@ -99,8 +100,7 @@ class ConvNCF(SampledModel):
         return Batches(steps, itertools.islice(every.source, steps))
 
     def load_batch(self, samples: Samples) -> Batch:
-        kept = self.rng.random((len(samples.rows), self.channels), np.float32) >= self.dropout
-        mask = kept * np.float32(1 / (1 - self.dropout))
+        mask = self.dropout_mask(self.dropout, len(samples.rows), self.channels)
         return Batch(samples, mask, np.float32(self.epochs_trained > 1))
 
     def batch_loss(self, batch: Batch) -> tf.Tensor:

@@ -9,7 +9,7 @@ import tensorflow as tf
 from baselines.ranking import defaults
 from enmf import ops
 from enmf.core.factor_model import FactorModel
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 
 _CELLS_PER_BLOCK = 1 << 21
@@ -48,6 +48,7 @@ class ExpoMF(FactorModel):
 
     few_large_steps = True
     whole_data = True
+    start_spread = 0.1
 
     def defaults(self) -> dict[str, Any]:
         odds = 4 * defaults.negative_weight(self.data.positives)  # Makes A about WMF's weight.
@@ -55,9 +56,7 @@ class ExpoMF(FactorModel):
 
     def create_weights(self) -> None:
         self.p = Table(self.num_users, self.dim, name="users")
-        self.q = Table(
-            self.num_items, self.dim, name="items", initializer=truncated_normal(0.1, self.rng)
-        )
+        self.q = self.random_table(self.num_items, self.dim, name="items")
         start = keras.initializers.Constant(self.exposure)
         self.m = Table(self.num_items, name="exposure", initializer=start)
 

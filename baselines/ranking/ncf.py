@@ -29,8 +29,8 @@ class NCF(ProductNetwork):
     def create_weights(self) -> None:
         super().create_weights()
         dim, half = self.dim, max(1, self.dim // 2)
-        self.a = self.embedding(self.num_users, "tower_users")
-        self.c = self.embedding(self.num_items, "tower_items")
+        self.a = self.random_table(self.num_users, self.dim, name="tower_users")
+        self.c = self.random_table(self.num_items, self.dim, name="tower_items")
         self.w1, self.b1 = self._kernel(2 * dim, dim, "w1"), Table(dim, name="b1")
         self.w2, self.b2 = self._kernel(dim, half, "w2"), Table(half, name="b2")
         self.w = self._kernel(half, 1, "w")

@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from baselines.ranking import defaults
 from enmf.core.batches import Batches
-from enmf.core.layers import Table, truncated_normal
 from enmf.core.optimizers import Adagrad
 from enmf.core.recommender import Recommender
 from enmf.core.settings import Range, setting
@@ -36,9 +35,6 @@ class SampledModel(Recommender):
     batch_size: int = setting(None, at_least=1)
     epochs: int = setting(None, at_least=0)
 
-    def batch_loss(self, batch: Any) -> tf.Tensor:
-        raise NotImplementedError
-
     def load_batch(self, samples: Samples) -> Any:
         """What `batch_loss` is given."""
         return samples
@@ -58,11 +54,8 @@ class SampledModel(Recommender):
         return Adagrad(self.learning_rate)
 
     def create_weights(self) -> None:
-        self.p = self.embedding(self.num_users, "users")
-        self.q = self.embedding(self.num_items, "items")
-
-    def embedding(self, rows: int, name: str) -> Table:
-        return Table(rows, self.dim, name=name, initializer=truncated_normal(0.01, self.rng))
+        self.p = self.random_table(self.num_users, self.dim, name="users")
+        self.q = self.random_table(self.num_items, self.dim, name="items")
 
     def batches(self) -> Batches:
         positives = self.data.positives
@@ -74,12 +67,6 @@ class SampledModel(Recommender):
             )
 
         return Batches(steps, source())
-
-    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            loss = self.batch_loss(batch)
-        self.descend(tape, loss)
-        return {"loss": loss}
 
 
 def pairwise_loss(scores: tf.Tensor, samples: Samples) -> tf.Tensor:

@@ -1,7 +1,5 @@
 """AutoSVD: BiasedMF in which an item's vector starts from a code of its attributes."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 
@@ -32,6 +30,7 @@ class AutoSVD(AlternatingModel):
 
     requires = ("item_attributes",)
     scores_untrained = True
+    anchors_are_penalties = True
 
     def prepare(self) -> None:
         super().prepare()
@@ -45,9 +44,6 @@ class AutoSVD(AlternatingModel):
     def solve_items(self, anchor: Anchor | None = None) -> tf.Tensor:
         ridges = self.ridges(self.data.seen.T)[0]
         return super().solve_items(Anchor(ridges, ops.constant(self.centres)))
-
-    def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
-        return self.ridges(cells)[0] if anchor is None else 0.0
 
     def item_penalty(self) -> tf.Tensor:
         free = self.q() - ops.constant(self.centres)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from baselines.rating.networks import NeuralModel, squared_norm
 from baselines.rating.stars import Stars
 from enmf import ops
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.rating import RatingBatch, RatingFactorModel
 from enmf.core.settings import Range, setting
 
@@ -37,9 +37,9 @@ class AutoRec(NeuralModel, RatingFactorModel):
         return {"penalty": self.sized_penalty(90), "bias_penalty": self.scale.shrinkage[0]}
 
     def create_weights(self) -> None:
-        shape, rng = (self.num_users, self.dim), self.rng
-        self.v = Table(*shape, name="encoder", initializer=truncated_normal(0.01, rng))
-        self.w = Table(*shape, name="decoder", initializer=truncated_normal(0.01, rng))
+        shape = self.num_users, self.dim
+        self.v = self.random_table(*shape, name="encoder")
+        self.w = self.random_table(*shape, name="decoder")
         self.a = Table(self.dim, name="hidden_biases")
         self.b = Table(self.num_users, name="user_biases")
 

@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from baselines.rating.levels import LevelClassifier, running_sums
-from baselines.rating.networks import squared_norm, uniform
+from baselines.rating.networks import squared_norm
 from enmf.arrays import Ints
 from enmf.core.batches import Batches, shuffled
-from enmf.core.layers import Table
+from enmf.core.layers import Table, uniform
 from enmf.core.settings import Range, setting
 from enmf.ops.edges import edge_scores, edge_sums, padded_list
 

@@ -48,16 +48,10 @@ class ContentFactors(AlternatingModel):
     def initialize(self) -> None:
         super().initialize()
         if not self.biased:
-            first = (self.item_biases()[:, None] - self.origin()) / (1 - self.origin()) ** 0.5
-            self.q.assign(tf.concat([first, self.q()[:, :-1]], 1))
-            self.item_biases.assign(tf.zeros([self.num_items]))
+            self.start_without_biases(-self.origin())
 
     def targets(self, ratings: Floats) -> Floats:
         return ratings - np.float32(self.origin())
 
     def item_rows(self, vectors: tf.Tensor, biases: Any = None) -> tf.Tensor:
         return super().item_rows(vectors, biases + self.origin())
-
-    def with_ones(self, vectors: tf.Tensor) -> tf.Tensor:
-        """What the other side's [vector, bias] is multiplied by."""
-        return tf.pad(vectors, [[0, 0], [0, 1]], constant_values=float(self.biased))

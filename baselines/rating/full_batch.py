@@ -9,7 +9,7 @@ from scipy import special
 
 from enmf import ops
 from enmf.arrays import Floats, Ints
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.rating import GradientRatingModel, RatingFactorModel
 from enmf.core.settings import Range, setting
 
@@ -22,8 +22,7 @@ class FullBatchModel(GradientRatingModel):
 
     batch_size = None  # type: ignore[assignment]
 
-    def random_table(self, *shape: int, name: str) -> Table:
-        return Table(*shape, name=name, initializer=truncated_normal(0.05, self.rng))
+    start_spread = 0.05
 
 
 class UnbiasedModel(FullBatchModel):

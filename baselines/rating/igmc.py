@@ -8,11 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from baselines.rating.levels import LevelModel
-from baselines.rating.networks import Adam, dense, uniform
+from baselines.rating.networks import dense
 from baselines.rating.subgraphs import ROLES, Subgraphs, enclosing
 from enmf.arrays import Ints
 from enmf.core.batches import Batches, shuffled
-from enmf.core.layers import Table
+from enmf.core.layers import Table, uniform
+from enmf.core.optimizers import Adam
 from enmf.core.settings import Range, setting
 from enmf.ops.edges import edge_sums
 
@@ -95,6 +96,8 @@ class IGMC(LevelModel):
         dim: A layer's width.
         neighbours: The most other users, and other items, in a subgraph.
         aggregation: Whether a node takes the "mean" or the "sum" of its neighbours at a level.
+            "share" multiplies the sum by 4 / (5 + its neighbours at all levels), so that large
+            subgraphs do not saturate the tanh; a short schedule then learns much sooner.
         edge_dropout: The share of directed edges that training drops.
         pairs_per_epoch: How many training ratings an epoch draws, at most.
         decay_every: After how many epochs the learning rate falls to a tenth.
@@ -105,7 +108,7 @@ class IGMC(LevelModel):
 
     dim: int = setting(32, at_least=1)
     neighbours: int = setting(100, at_least=1)
-    aggregation: str = setting("sum", choices=("mean", "sum"))
+    aggregation: str = setting("sum", choices=("mean", "sum", "share"))
     edge_dropout: float = setting(0.2, at_least=0, below=1, search=Range(0.0, 0.4))
     penalty: float = setting(0.001, at_least=0)
     pairs_per_epoch: int = setting(20_000, at_least=1)
@@ -156,8 +159,10 @@ class IGMC(LevelModel):
         if self.aggregation == "sum":
             return 1.0
         slots, count = graphs.slots, tf.size(graphs.roles) * self.levels
-        sizes = tf.math.unsorted_segment_sum(tf.ones_like(slots, tf.float32), slots, count)
-        return tf.gather(1 / tf.maximum(sizes, 1), tf.maximum(slots, 0))
+        groups = slots if self.aggregation == "mean" else slots // self.levels  # -1 stays.
+        sizes = tf.math.unsorted_segment_sum(tf.ones_like(slots, tf.float32), groups, count)
+        weights = 1 / tf.maximum(sizes, 1) if self.aggregation == "mean" else 4 / (5 + sizes)
+        return tf.gather(weights, tf.maximum(groups, 0))
 
     def batch_loss(self, batch: Any) -> tf.Tensor:
         graphs, ratings, mask = batch

@@ -9,7 +9,7 @@ import tensorflow as tf
 from baselines.rating.networks import NeuralModel, dense, squared_norm
 from enmf.arrays import Ints
 from enmf.core.batches import Batches, shuffled
-from enmf.core.layers import Table, truncated_normal
+from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.rating import RatingBatch
 from enmf.core.settings import Range, setting
@@ -58,8 +58,8 @@ class NFM(NeuralModel):
 
     def create_weights(self) -> None:
         users, items, rng = self.num_users, self.num_items, self.rng
-        self.p = Table(users, self.dim, name="users", initializer=truncated_normal(0.01, rng))
-        self.q = Table(items, self.dim, name="items", initializer=truncated_normal(0.01, rng))
+        self.p = self.random_table(users, self.dim, name="users")
+        self.q = self.random_table(items, self.dim, name="items")
         self.user_biases = Table(users, name="user_biases")
         self.item_biases = Table(items, name="item_biases")
         self.pooling_norm, self.hidden_norm = _batch_norm(self.dim), _batch_norm(self.hidden)

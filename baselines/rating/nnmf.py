@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from baselines.rating.networks import NeuralModel, dense, squared_norm
 from enmf.arrays import Ints
-from enmf.core.layers import Table, truncated_normal
 from enmf.core.rating import RatingBatch
 from enmf.core.settings import Range, setting
 
@@ -36,14 +35,13 @@ class NNMF(NeuralModel):
     learning_rate: float = setting(0.005, above=0, search=Range(0.001, 0.01, log=True))
     epochs: int = setting(50, at_least=0)
 
-    def create_weights(self) -> None:
-        def table(name: str, *shape: int) -> Table:
-            return Table(*shape, name=name, initializer=truncated_normal(0.1, self.rng))
+    start_spread = 0.1
 
-        self.a = table("own_users", self.num_users, self.own_dim)
-        self.c = table("own_items", self.num_items, self.own_dim)
-        self.p = table("users", self.num_users, self.dim)
-        self.q = table("items", self.num_items, self.dim)
+    def create_weights(self) -> None:
+        self.a = self.random_table(self.num_users, self.own_dim, name="own_users")
+        self.c = self.random_table(self.num_items, self.own_dim, name="own_items")
+        self.p = self.random_table(self.num_users, self.dim, name="users")
+        self.q = self.random_table(self.num_items, self.dim, name="items")
         widths = [2 * self.own_dim + self.dim] + [self.hidden] * (self.depth - 1)
         self.network = [dense(n, self.hidden, self.rng, 4, activation="sigmoid") for n in widths]
         self.head = dense(self.hidden, 1, self.rng, 4)

@@ -1,6 +1,5 @@
 """PMF: factors alone."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -34,11 +33,7 @@ class PMF(AlternatingModel):
 
     def initialize(self) -> None:
         super().initialize()
-        # The first factor starts in the place of the mean and the biases.
-        level = self.scale.mean / self.scale.spread
-        first = (level + self.item_biases()[:, None]) / math.sqrt(1 + abs(level))
-        self.q.assign(tf.concat([first, self.q()[:, :-1]], 1))
-        self.item_biases.assign(tf.zeros([self.num_items]))
+        self.start_without_biases(self.scale.mean / self.scale.spread)
 
     def targets(self, ratings: Floats) -> Floats:
         return ratings + np.float32(self.scale.mean / self.scale.spread)

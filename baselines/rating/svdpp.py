@@ -30,6 +30,8 @@ class SVDpp(AlternatingModel):
 
     implicit_penalty: float = setting(None, above=0, search=Range(2.0, 300.0, log=True))
 
+    anchors_are_penalties = True
+
     def defaults(self) -> dict[str, Any]:
         if self.get_config()["implicit_penalty"] is not None:
             return super().defaults()
@@ -48,9 +50,6 @@ class SVDpp(AlternatingModel):
 
     def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
         return Anchor(self.ridges(newcomers.seen)[0], implicit_sums(newcomers.seen, self.w()))
-
-    def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
-        return self.ridges(cells)[0] if anchor is None else 0.0
 
     def improve_implicit(self) -> None:
         """Move W towards the minimum of sum_u ridge_u * |p_u - z_u|^2 + its own penalty."""

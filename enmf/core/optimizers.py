@@ -1,4 +1,4 @@
-"""Adagrad as the ENMF authors ran it, and a gradient step that suits embedding tables."""
+"""Adagrad as the ENMF authors ran it, Adam, and a gradient step that suits embedding tables."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -60,6 +60,34 @@ class Adagrad(keras.optimizers.Optimizer):
     def get_config(self) -> dict[str, Any]:
         own = {"initial_accumulator_value": self.initial_accumulator_value, "losses": self.losses}
         return super().get_config() | own
+
+
+@keras.saving.register_keras_serializable("enmf")
+class Adam(keras.optimizers.Optimizer):
+    """Keras' Adam at its default constants, as one operation for each weight instead of a dozen."""
+
+    def __init__(self, learning_rate: Any = 0.001, **options: Any) -> None:
+        super().__init__(learning_rate=learning_rate, **options)
+
+    def build(self, variables: Sequence[keras.Variable]) -> None:
+        if not self.built:
+            super().build(variables)
+            self.means, self.squares = self.add_optimizer_variables(variables, ["mean", "square"])
+
+    def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: Any) -> None:
+        index, step = variable_index(self, variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self.means[index].value.handle,
+            v=self.squares[index].value.handle,
+            beta1_power=0.9**step,
+            beta2_power=0.999**step,
+            lr=tf.cast(learning_rate, tf.float32),
+            beta1=0.9,
+            beta2=0.999,
+            epsilon=1e-7,
+            grad=tf.convert_to_tensor(gradient),
+        )
 
 
 def summed_by_row(gradient: Any) -> Any:

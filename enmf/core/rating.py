@@ -14,6 +14,7 @@ from enmf import ops
 from enmf.arrays import Floats, Ints
 from enmf.core.batches import Batches, shuffled
 from enmf.core.factor_model import FactorModel
+from enmf.core.optimizers import Adam
 from enmf.core.rating_scale import RatingScale, row_biases
 from enmf.core.recommender import Recommender
 from enmf.core.settings import Range, setting
@@ -174,7 +175,7 @@ class GradientRatingModel(RatingModel):
         return {"batch_size": int(np.clip(len(self.data.seen) // 32, 256, 16_384))}
 
     def default_optimizer(self) -> keras.Optimizer:
-        return keras.optimizers.Adam(self.learning_rate)
+        return Adam(self.learning_rate)
 
     def batches(self) -> Batches:
         if self.batch_size is None:
@@ -186,9 +187,3 @@ class GradientRatingModel(RatingModel):
         seen, ratings = self.data.seen, self.scale.standardised[cells]
         share = np.float32(len(ratings) / len(seen))
         return RatingBatch(seen.rows[cells], seen.columns[cells], ratings, share)
-
-    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            loss = self.batch_loss(batch)
-        self.descend(tape, loss)
-        return {"loss": loss}

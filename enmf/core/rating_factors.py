@@ -55,6 +55,9 @@ class AlternatingModel(RatingFactorModel):
     biased: ClassVar[bool] = True
     """If False, the biases stay at 0."""
 
+    anchors_are_penalties: ClassVar[bool] = False
+    """Whether an `Anchor` takes the place of the vectors' penalty, which pulls towards 0."""
+
     def default_penalties(self) -> tuple[float, float]:
         """`penalty` and `rating_penalty`, if neither is given."""
         level = self.cached("suited penalty", lambda: suited_penalty(self.scale, self.seed))
@@ -80,6 +83,12 @@ class AlternatingModel(RatingFactorModel):
         residuals = Residuals.of(self.scale)
         self.q.assign(residuals.item_vectors(self.dim, self.rng))
         self.item_biases.assign(residuals.item_biases)
+
+    def start_without_biases(self, level: float) -> None:
+        """Let the first factor stand for the items' biases and the targets' mean `level`."""
+        first = (level + self.item_biases()[:, None]) / (1 + abs(level)) ** 0.5
+        self.q.assign(tf.concat([first, self.q()[:, :-1]], 1))
+        self.item_biases.assign(tf.zeros([self.num_items]))
 
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
         users = self.user_rows(self.p(), self.user_biases())
@@ -126,9 +135,9 @@ class AlternatingModel(RatingFactorModel):
         on_bias = self.item_bias_penalty if cells is self.data.seen.T else self.bias_penalty
         return per_rating + self.penalty, per_rating + on_bias
 
-    def vector_ridges(self, cells: ops.Cells, anchor: Anchor | None) -> Any:
-        """The weights that pull the rows' vectors to 0, beside the anchor."""
-        return self.ridges(cells)[0]
+    def with_ones(self, vectors: tf.Tensor) -> tf.Tensor:
+        """What the other side's [vector, bias] is multiplied by."""
+        return tf.pad(vectors, [[0, 0], [0, 1]], constant_values=float(self.biased))
 
     def user_penalty(self) -> tf.Tensor:
         return self._penalty(self.data.seen, self.p(), self.user_biases())
@@ -145,16 +154,16 @@ class AlternatingModel(RatingFactorModel):
         anchor: Anchor | None = None,
     ) -> Rows:
         """The best vector and bias for each row of `cells`, given the `other` side."""
-        dim, on_bias = self.dim, self.ridges(cells)[1]
-        table = tf.pad(other, [[0, 0], [0, 1]], constant_values=float(self.biased))
-        on_vector, pull, constant = self.vector_ridges(cells, anchor), None, 0.0
+        dim, pull, constant = self.dim, None, 0.0
+        on_vector, on_bias = self.ridges(cells)
         if anchor is not None:
             pull = tf.reshape(anchor.weights, [-1, 1]) * anchor.centres
-            on_vector, constant = on_vector + anchor.weights, tf.reduce_sum(pull * anchor.centres)
+            on_vector = anchor.weights + (0.0 if self.anchors_are_penalties else on_vector)
+            constant = tf.reduce_sum(pull * anchor.centres)
             pull = tf.pad(pull, [[0, 0], [0, 1]])
         problems = ops.RowProblems(
             cells,
-            table,
+            self.with_ones(other),
             targets=self.targets(ratings),
             offsets=other_biases,
             gram=np.diag(np.arange(dim + 1) < dim).astype(np.float32),

@@ -75,7 +75,14 @@ class Trainable(Weighted):
 
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
         """Learn from a batch. Returns its share of the epoch's `loss`; shares are added up."""
-        raise NotImplementedError
+        with tf.GradientTape() as tape:
+            loss = self.batch_loss(batch)
+        self.descend(tape, loss)
+        return {"loss": loss}
+
+    def batch_loss(self, batch: Any) -> tf.Tensor:
+        """What the default `train_step` descends: a sum over the batch, not a mean."""
+        raise NotImplementedError("a model defines batch_loss or train_step")
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *, repeats: bool = True) -> None:
         """Take an optimiser step. `repeats=False` promises that no row was looked up twice."""

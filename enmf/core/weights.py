@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import keras
 import numpy as np
 
-from enmf.arrays import Array
+from enmf.arrays import Array, Floats
+from enmf.core.layers import Table, truncated_normal
 from enmf.core.settings import Configurable
 from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
@@ -36,6 +37,9 @@ class _State:
 
 class Weighted(Configurable):
     """The part of a model that owns its weights and its training set."""
+
+    start_spread: ClassVar[float] = 0.01
+    """The standard deviation of a `random_table`."""
 
     def create_weights(self) -> None:
         """Make and build all the layers, from the settings, `num_users` and `num_items` alone.
@@ -77,6 +81,19 @@ class Weighted(Configurable):
     def replicas(self) -> Replicas:
         """Those of the present or the last `fit`."""
         return self._state.replicas
+
+    def random_table(
+        self,
+        *shape: int,
+        name: str,
+    ) -> Table:
+        """A table with the usual start for embeddings."""
+        return Table(*shape, name=name, initializer=truncated_normal(self.start_spread, self.rng))
+
+    def dropout_mask(self, rate: float, *shape: int) -> Floats:
+        """0 with probability `rate`, and otherwise what keeps the mean at 1."""
+        kept = self.rng.integers(1 << 16, size=shape, dtype=np.uint16) >= int(rate * (1 << 16))
+        return kept * np.float32(1 / (1 - rate))
 
     def cached(self, name: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, remembered until a weight changes."""

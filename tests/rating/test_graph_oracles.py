@@ -139,6 +139,8 @@ def igmc_output(w, network, u, i, aggregation, mask=1):
             edges = graph == level
             if aggregation == "mean":
                 edges = edges / np.maximum(edges.sum(1, keepdims=True), 1)
+            if aggregation == "share":
+                edges = 4 * edges / (5 + np.count_nonzero(graph, axis=1, keepdims=True))
             units += edges @ x @ matrix.reshape(x.shape[1], -1)
         x = np.tanh(units)
         states.append(x)
@@ -147,7 +149,7 @@ def igmc_output(w, network, u, i, aggregation, mask=1):
     return (units @ w(network.head.kernel) + w(network.head.bias))[0]
 
 
-@pytest.mark.parametrize("aggregation", ["sum", "mean"])
+@pytest.mark.parametrize("aggregation", ["sum", "mean", "share"])
 def test_igmc(aggregation):
     model = scrambled(IGMC(dim=DIM, aggregation=aggregation, edge_dropout=0, penalty=0.05), 0.3)
     cells = np.array([3, 40, 17, 4])

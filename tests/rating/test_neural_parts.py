@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import enmf
 from baselines.rating import GCMC
 from baselines.rating.levels import Levels
-from baselines.rating.networks import Adam
+from enmf.core.optimizers import Adam
 from enmf.core.rating_scale import RatingScale
 from enmf.ops import Cells
 from enmf.ops.edges import edge_scores, edge_sums
