@@ -4,7 +4,7 @@ from experiments.runner.figures import Curves
 
 EXPERIMENT = Curves(
     name="enmf_figure5",
-    title="ENMF, Figure 5: accuracy after each epoch",
+    title="ENMF, Figure 5: accuracy against the epoch",
     models=["gmf", "convncf", "enmf-u", "enmf-i", "enmf-a"],
 )
 main = EXPERIMENT.main

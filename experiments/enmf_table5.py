@@ -1,9 +1,10 @@
 """Table 5 of the ENMF paper."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from experiments.runner.cells import Measured, frame_of, model_title
+from experiments.runner.cells import Cell, Measured, frame_of, model_title
 from experiments.runner.documents import Grid
 from experiments.runner.experiment import Job
 from experiments.runner.figures import ModelsByProtocol, mean_curve
@@ -37,16 +38,34 @@ def convergence(measured: Measured) -> tuple[float, float, float]:
     return measured.epoch_seconds, epoch, curve["seconds"][epoch]
 
 
+def measure(job: Job, cells: list[Cell]) -> Iterator[tuple[Measured, tuple[float, float, float]]]:
+    """ENMF-Original takes ENMF-U's very steps, so by default it runs only to time an epoch."""
+    brief = [one for one in cells if one.model == "enmf-original" and job.options.budget != "full"]
+    wanted = [
+        replace(one, settings={"epochs": 4}, curve=False) if one in brief else one for one in cells
+    ]
+    twins = [replace(one, model="enmf-u") for one in brief]
+    results = job.measure(wanted + [twin for twin in twins if twin not in cells])
+    for one in results[: len(cells)]:
+        if one.cell.curve:
+            yield one, convergence(one)
+            continue
+        twin = twins[[cell.protocol for cell in brief].index(one.cell.protocol)]
+        epochs = convergence(next(other for other in results if other.cell == twin))[1]
+        one.notes.append("4 epochs were timed; the total is that rate for ENMF-U's epochs")
+        yield one, (one.epoch_seconds, epochs, one.epoch_seconds * epochs)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Runtimes(ModelsByProtocol):
     def produce(self, job: Job) -> None:
         rows = []
         lines: dict[Protocol, list[list[str]]] = {}
-        for one in job.measure(self.cells(job, curve=True, timed=True)):
+        for one, values in measure(job, self.cells(job, curve=True, timed=True)):
             protocol, model = one.cell.protocol, one.cell.model
             printed = PRINTED.get(model, [(math.nan,) * 3] * 3)[DATASETS.index(protocol.dataset)]
             texts = []
-            for name, value, paper in zip(QUANTITIES, convergence(one), printed, strict=True):
+            for name, value, paper in zip(QUANTITIES, values, printed, strict=True):
                 rows.append(one.row(name, value, paper=paper))
                 texts.append((number(value) or "-") + (number(paper) and f" ({number(paper)})"))
             lines.setdefault(protocol, []).append([model_title(model), *texts, one.note])
@@ -59,8 +78,9 @@ EXPERIMENT = Runtimes(
     name="enmf_table5",
     title="ENMF, Table 5: training time",
     description="A model has converged at the first epoch within 1% of its best validation "
-    "NDCG@100. The total is the time until then, with start-up and without validation. In brackets "
-    "are the paper's values, from an 8-core Xeon with a GTX TITAN X.",
+    "NDCG@100, which after epoch 20 is measured at epochs 5% apart. The total is the time until "
+    "then, with start-up and without validation. In brackets are the paper's values, from "
+    "an 8-core Xeon with a GTX TITAN X.",
     models=[*PRINTED, "enmf-ls"],
 )
 main = EXPERIMENT.main

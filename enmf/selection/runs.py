@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def run_once(
     seed: int = 0,
     *,
     validation: Interactions | None = None,
-    checks: int | None = None,
+    checks: int | Set[int] | None = None,
     logdir: Path | None = None,
 ) -> Run:
     """Train afresh and test. `validation` is only watched, at `checks` epochs, for the curve.

@@ -1,7 +1,7 @@
 """Validation at a few epochs of a run, to find the best one and to stop a run that is past it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class Watch(keras.callbacks.Callback):
 
     Args:
         held_out: Prepares the validation data for the model; None if there is none.
-        checks: At how many epochs to validate; None for all.
+        checks: At how many epochs to validate, or at which; None for all.
         logdir: Where TensorBoard's curves go.
         should_stop: Asked after each validation.
     """
@@ -35,7 +35,7 @@ class Watch(keras.callbacks.Callback):
     def __init__(
         self,
         held_out: Callable[[Recommender], HeldOut] | None = None,
-        checks: int | None = None,
+        checks: int | Set[int] | None = None,
         logdir: Path | None = None,
         should_stop: Callable[["Watch"], bool] | None = None,
     ) -> None:
@@ -53,7 +53,9 @@ class Watch(keras.callbacks.Callback):
         start = time.perf_counter()
         self.epochs: int = self.params["epochs"]
         self._held_out = self._prepare(self.model) if self._prepare else None
-        self._due = spaced_epochs(self.epochs, self._checks) if self._checks else None
+        due = self._checks
+        due = spaced_epochs(self.epochs, due) if isinstance(due, int) else due
+        self._due = {*due, self.epochs} if due else None
         self._writer = tf.summary.create_file_writer(str(self._logdir)) if self._logdir else None
         self.started = True
         self.overhead += time.perf_counter() - start

@@ -52,7 +52,7 @@ class Cell:
     on: str = "test"
     """Or "validation", for whatever a reader might choose a setting from."""
     curve: bool = False
-    """Whether to validate after every epoch. It needs `on="validation"`."""
+    """Whether to validate as it trains. It needs `on="validation"`."""
     timed: bool = False
     """Whether time is the point, so that a cached run without a time will not do."""
 

@@ -72,7 +72,7 @@ class Sweep(ModelsByProtocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Curves(ModelsByProtocol):
-    """The metrics after each epoch."""
+    """The metrics against the epoch."""
 
     def produce(self, job: Job) -> None:
         measured = job.measure(self.cells(job, curve=True))
@@ -86,7 +86,7 @@ class Curves(ModelsByProtocol):
         return [
             measured.row(metric, point[metric], epoch=epoch, seconds=point["seconds"])
             for metric in self.metrics
-            for epoch, point in mean_curve(measured).iterrows()
+            for epoch, point in mean_curve(measured).dropna(subset=metric).iterrows()
         ]
 
 

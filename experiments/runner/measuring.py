@@ -22,6 +22,9 @@ from experiments.runner.protocols import Data, Protocol
 
 logger = logging.getLogger("enmf")
 
+# Each of the first 20, then 5% apart: validating takes longer than most epochs do.
+_CURVE_EPOCHS = frozenset(round(1.05**step) for step in range(250))
+
 
 @dataclass
 class _Job:
@@ -117,6 +120,7 @@ class Measurer:
             cell.metrics,
             options.seed + job.number,
             validation=parts.test if cell.curve else None,
+            checks=_CURVE_EPOCHS,
             logdir=logdir / folder_name(hparams.format(cell.settings)) / job.key[:8],
         )
         if run.error:

@@ -40,6 +40,8 @@ def plan(cell: Cell, options: Options) -> Plan:
         runs, notes = min(runs, _SMOKE_RUNS), ["generated data"]
     elif entry := stored.find(options.settings_dir, cell.model, cell.protocol):
         recipe, notes = recipe.with_settings(entry.settings), [entry.note]
+        if cell.curve and entry.curve:  # A curve goes on past the best epoch, as the search did.
+            recipe = recipe.with_settings({"epochs": max(map(int, entry.curve))})
         if options.budget == "full":
             recipe = recipe.with_settings(entry.full)
             notes.append("" if entry.full else entry.reduction)

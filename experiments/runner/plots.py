@@ -35,7 +35,7 @@ def panels(frame: pd.DataFrame, x: str, x_label: str, log_x: bool, log_y: bool) 
     lines = {line.get_label(): line for axes in grid.flat for line in axes.get_lines()}
     if lines:
         names = [name.removeprefix(" ") for name in lines]
-        figure.legend(lines.values(), names, loc="outside upper center", ncols=5, frameon=False)
+        figure.legend(lines.values(), names, loc="outside upper center", ncols=6, frameon=False)
     return figure
 
 
@@ -54,14 +54,14 @@ def draw_lines(
         axes.set(xticks=[], yticks=[])
         return
     ticks = sorted(rows[x].unique())
-    sparse = len(ticks) <= _MOST_MARKERS
     for model, line in rows.groupby("model", sort=False):
         place = models.index(model)
-        style = {"color": f"C{place}", "marker": _MARKERS[place % len(_MARKERS)] if sparse else ""}
+        marker = _MARKERS[place % len(_MARKERS)] if len(line) <= _MOST_MARKERS else ""
+        style = {"color": f"C{place}", "marker": marker}
         # The space keeps Matplotlib from hiding a name that starts with an underscore.
         axes.plot(line[x], line["value"], label=f" {model_title(model)}", markersize=4, **style)
     axes.set(xscale="log" if log_x else "linear", yscale="log" if log_y else "linear")
-    if sparse:
+    if len(ticks) <= _MOST_MARKERS:
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.set_xticks([], minor=True)
     axes.grid(alpha=0.3)

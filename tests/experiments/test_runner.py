@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import enmf
 from data import catalogue, splits
 from enmf.interactions import generate
-from experiments import enmf_figure9, enmf_table4, enmf_table5, search
+from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
 from experiments.runner import cache, measuring, stored
 from experiments.runner.cells import Measured
 from experiments.runner.documents import Bold, as_latex, as_markdown
@@ -159,6 +159,27 @@ def test_convergence_is_the_first_epoch_near_the_best():
     values = [0.5, 0.98, 0.995, 1.0, 0.9]
     curve = [{"epoch": n, "seconds": 10 + 2 * n, "ndcg@100": v} for n, v in enumerate(values, 1)]
     assert enmf_table5.convergence(Measured(None, [measuring.Run(curve=curve)])) == (2, 3, 16)
+
+
+def test_a_curve_runs_as_far_as_its_search_and_thins_out(run, store, tmp_path):
+    store(TOY, settings={"epochs": 2}, curve={"2": 0.3, "50": 0.2})
+    run(f"--models={TOY}", experiment=enmf_figure5.EXPERIMENT)
+    epochs = set(pd.read_csv(tmp_path / "enmf_figure5.csv")["epoch"])
+    assert {*range(1, 21), 50} <= epochs
+    assert 35 < len(epochs) < 45
+
+
+def test_the_original_loss_borrows_its_twins_epochs(run, store, trained, tmp_path):
+    for model in ("enmf-original", "enmf-u"):
+        store(model, settings={"dim": DIM, "epochs": 9})
+    run("--models=enmf-original,enmf-u", experiment=enmf_table5.EXPERIMENT)
+    table = pd.read_csv(tmp_path / "enmf_table5.csv")
+    values = table.pivot(index="metric", columns="model", values="value")
+    each, epochs, total = values["enmf-original"][list(enmf_table5.QUANTITIES)]
+    assert [recipe.settings["epochs"] for recipe, _ in trained] == [4, 9]
+    assert epochs == values["enmf-u"]["epochs_to_converge"]
+    assert total == pytest.approx(each * epochs, rel=1e-5)
+    assert "4 epochs were timed" in table["note"].iloc[0]
 
 
 def test_a_sweep_never_touches_test_data(run, store, trained, log):
