@@ -1,11 +1,12 @@
 """Timing, and the table that every suite of benchmarks writes."""
 
+import itertools
 import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import pandas as pd
@@ -40,6 +41,16 @@ def median_seconds(call: Callable[[], object], repeats: int = 5, warm_up: bool =
     if warm_up:
         call()
     return statistics.median(seconds(call) for _ in range(repeats))
+
+
+def timed_fit(model: Any, log: Any, epochs: int | None) -> tuple[float, float]:
+    """The time of a whole `fit`, and the median time of its epochs after the first."""
+    import keras
+
+    ends: list[float] = []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    whole = seconds(lambda: model.fit(log, epochs=epochs, callbacks=[clock], verbose=0))
+    return whole, statistics.median(later - earlier for earlier, later in itertools.pairwise(ends))
 
 
 def one_blas_thread() -> threadpool_limits:

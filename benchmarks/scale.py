@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import enmf
-from benchmarks.harness import markdown, seconds
+from benchmarks.harness import markdown, seconds, timed_fit
 from enmf.interactions import Interactions, generate
 
 SIZES = (1_000_000, 10_000_000, 100_000_000)
@@ -80,22 +79,13 @@ def write_log(path: str, rows: int) -> None:
 
 
 def read_fit_save(name: str, path: str, saved: str) -> dict[str, float]:
-    import keras
-
     enmf.create(name).fit(generated_log(400_000), epochs=1, verbose=0)
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
-    model, logs, ends, before = enmf.create(name), [], [], _peak()
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    found = {
-        "read": seconds(lambda: logs.append(Interactions.read(path))),
-        "fit": seconds(
-            lambda: model.fit(logs[0], epochs=MODELS[name], callbacks=[clock], verbose=0)
-        ),
-        "save": seconds(lambda: model.save(saved)),
-        "epoch": float(np.median(np.diff(ends))),
-        "file": Path(saved).stat().st_size,
-        "peak": _peak(),
-    }
+    model, logs, before = enmf.create(name), [], _peak()
+    found = {"read": seconds(lambda: logs.append(Interactions.read(path)))}
+    found["fit"], found["epoch"] = timed_fit(model, logs[0], MODELS[name])
+    found["save"] = seconds(lambda: model.save(saved))
+    found |= {"file": Path(saved).stat().st_size, "peak": _peak()}
     left_out = model.defaults()["epochs"] - model.epochs if MODELS[name] else 0
     total = found["read"] + found["fit"] + left_out * found["epoch"]
     return found | {"all": total, "added": found["peak"] - before}

@@ -1,7 +1,6 @@
 """`fit` on 20 million generated rows: one worker on one core, and two on a core each."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,37 +11,39 @@ import numpy as np
 import pandas as pd
 
 import enmf
-from benchmarks.harness import markdown, seconds
+from benchmarks.datasets import generated_20m
+from benchmarks.harness import markdown, timed_fit
 from benchmarks.loopback import worker_environments
 from enmf.interactions import Interactions, Vocabulary
 
-_ROWS, _REPEATS = 20_000_000, 3
+_REPEATS = 3
 _EPOCHS = {"enmf-ls": 12, "enmf-u": 10}
 
-_METHOD = f"""The log is generated: {_ROWS // 100:,} users and {_ROWS // 500:,} items.
-Each process is pinned to a core of its own, and the workers talk over loopback. A time is the
-median of {_REPEATS} whole calls of `fit` with default settings, taken in turn with one worker and
-with two, after a fit on a part of the log that loads the kernels.
+_METHOD = f"""The log is generated: 20 million rows, 140,000 users and 27,000 items. Each process is
+pinned to a core of its own, and the workers talk over loopback. Settings are the defaults, but for
+`enmf-u`'s epochs. A time is the median of {_REPEATS} runs, taken in turn with one worker and with
+two, after a fit on a part of the log that loads the kernels. The single worker uses no strategy.
 """
 
 
 def report(data_dir: Path, out_dir: Path) -> str:
-    from benchmarks.scale import generated_log
-
     with tempfile.TemporaryDirectory() as folder:
-        log, path = generated_log(_ROWS), f"{folder}/pairs.npy"
+        log, path = generated_20m(), f"{folder}/pairs.npy"
         np.save(path, [log.user_codes, log.item_codes])
-        runs = [[_times(count, path) for count in (1, 2)] for _ in range(_REPEATS)]
-    rows = []
-    for place, (model, epochs) in enumerate(_EPOCHS.items()):
-        one, two = (statistics.median(run[count][place] for run in runs) for count in (0, 1))
-        times = {"One worker": f"{one:.3g} s", "Two workers": f"{two:.3g} s"}
-        rows.append({"Model": model, "Epochs": epochs, **times, "Speed-up": f"{one / two:.2f}"})
+        times = np.median([[_times(count, path) for count in (1, 2)] for _ in range(_REPEATS)], 0)
+    works = [
+        (model, work) for model, n in _EPOCHS.items() for work in (f"`fit`, {n} epochs", "An epoch")
+    ]
+    rows = [
+        {"Model": model, "Work": work, "One worker": f"{one:.3g} s", "Two workers": f"{two:.3g} s"}
+        | {"Speed-up": f"{one / two:.2f}"}
+        for (model, work), (one, two) in zip(works, times.T, strict=True)
+    ]
     return f"{markdown(pd.DataFrame(rows))}\n{_METHOD}"
 
 
 def _times(count: int, path: str) -> list[float]:
-    """The chief's time for each model."""
+    """The chief's times of a fit and of an epoch, for each model."""
     cores = sorted(os.sched_getaffinity(0))[:count]
     workers = [
         subprocess.Popen(
@@ -73,7 +74,7 @@ def _work(path: str) -> None:
         for name, epochs in _EPOCHS.items():
             enmf.create(name).fit(log.take(np.arange(100_000)), epochs=1, verbose=0)
             model = enmf.create(name)
-            print(seconds(partial(model.fit, log, epochs=epochs, verbose=0)))
+            print(*timed_fit(model, log, epochs))
     model.replicas.from_chief(lambda: None)
 
 

@@ -54,7 +54,7 @@ class Replicas:
         self._local: Sequence[int] = [0]
         if self.mirrored:
             self._local = self.strategy.experimental_local_results(self._each(lambda place: place))
-        self._gathers: dict[tf.TensorSpec, Callable[..., tf.Tensor]] = {}
+        self._joins: dict[tf.DType, Callable[..., tf.Tensor]] = {}
 
     @property
     def is_chief(self) -> bool:
@@ -180,17 +180,20 @@ class Replicas:
         if not self.has_other_workers:
             return tf.concat(list(parts), 0)
 
-        def gather(*parts: tf.Tensor) -> tf.Tensor:
-            return self.strategy.gather(self._each(lambda place: parts[place - self._local[0]]), 0)
+        flat = [tf.reshape(part, [-1]) for part in parts]
+        # An eager `strategy.gather` would trace anew each time. But within a trace, two calls of
+        # one nested function would share a collective's key, and mix their data.
+        join = self._traced_join if tf.executing_eagerly() else self._join
+        return tf.reshape(join(*flat), [-1, *parts[0].shape[1:]])
 
-        # Two calls of one nested function would share a collective's key, and mix their data.
-        if not tf.executing_eagerly():
-            return gather(*parts)
-        # An eager `strategy.gather` would trace anew each time.
-        spec = tf.TensorSpec([None, *parts[0].shape[1:]], parts[0].dtype)
-        if spec not in self._gathers:
-            self._gathers[spec] = tf.function(gather, [spec] * len(parts), autograph=False)
-        return self._gathers[spec](*parts)
+    def _join(self, *parts: tf.Tensor) -> tf.Tensor:
+        return self.strategy.gather(self._each(lambda place: parts[place - self._local[0]]), 0)
+
+    def _traced_join(self, *parts: tf.Tensor) -> tf.Tensor:
+        if (dtype := parts[0].dtype) not in self._joins:
+            vectors = [tf.TensorSpec([None], dtype)] * len(parts)
+            self._joins[dtype] = tf.function(self._join, vectors, autograph=False)
+        return self._joins[dtype](*parts)
 
 
 @contextlib.contextmanager
