@@ -6,10 +6,12 @@ import numpy as np
 
 from enmf.arrays import Floats, Ints
 from enmf.ops.kernels.dense import CHUNK, add_outer_products, row_times
-from enmf.ops.kernels.simd import at, dot, helper, kernel, load, prefetch, store, zeros
+from enmf.ops.kernels.simd import at, dot, half, helper, kernel, load, prefetch, store, zeros
 
 TINY = np.float32(1e-30)
 """Added to a diagonal, so that a factor that nothing depends on comes out as 0."""
+
+_FLOATS_IN_CACHE = 1 << 22
 
 
 class Problems(NamedTuple):
@@ -129,6 +131,10 @@ def cholesky(
         for begin in range(problems.indptr[row], end, CHUNK):
             chunk = problems.columns[begin : min(begin + CHUNK, end)]
             for j in range(len(chunk)):
+                if table.size > _FLOATS_IN_CACHE:  # The next chunk arrives during the products.
+                    ahead = at(problems.columns, begin + j + CHUNK)
+                    prefetch(width, table, ahead, 0)
+                    prefetch(half(width), table, ahead, dim - 1)  # A row may span two lines.
                 column, weight, target, in_gram = _cell(problems, begin + j, scale)
                 right_side += (weight * target) * load(width, table, column, 0)
                 objective += weight * target * target
