@@ -1,5 +1,7 @@
 """Which items each user liked, as an operator that averages over them."""
 
+from functools import cached_property
+
 import numpy as np
 import tensorflow as tf
 
@@ -18,11 +20,19 @@ class Likes:
             liked = ratings > np.repeat(means.astype(np.float32), seen.counts)
         else:
             liked = ratings > np.float32(threshold)
-        self._seen, self._by_user = seen, liked.astype(np.float32)
-        self._by_item = seen.transpose_values(self._by_user)
-        counts = row_sums(seen, self._by_user)
+        self._seen, self._liked = seen, liked
+        counts = row_sums(seen, liked)
         self.likes_any = counts > 0
         self._shares = 1 / np.maximum(counts, 1)[:, None]
+
+    # Made on first use, when the start of training has given back its arrays of the same size.
+    @cached_property
+    def _by_user(self) -> Floats:
+        return self._liked.astype(np.float32)
+
+    @cached_property
+    def _by_item(self) -> Floats:
+        return self._seen.transpose_values(self._by_user)
 
     def mean_of(self, items: tf.Tensor) -> tf.Tensor:
         """For each user, the mean of their liked items' rows; 0 if they liked none."""
