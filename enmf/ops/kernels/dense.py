@@ -6,6 +6,7 @@ Each works on four rows at a time, so that a vector that is loaded once is used 
 from typing import Any
 
 import numpy as np
+from llvmlite import binding
 
 from enmf.arrays import Floats, Ints
 from enmf.ops.kernels import threads
@@ -14,10 +15,13 @@ from enmf.ops.kernels.simd import Width, at, half, helper, kernel, load, prefetc
 CHUNK = 64
 """Rows that stay in the first-level cache while a kernel makes several passes over them."""
 
+STRIP = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+"""Columns of which four rows fit in the registers."""
+
 
 def strip_of(dim: int) -> Width:
-    """Wide tables are cut into strips of columns, of which four fit in the registers."""
-    return Width(64 if dim % 64 == 0 else dim)
+    """Wide tables are cut into strips of columns."""
+    return Width(dim if dim % STRIP else STRIP)
 
 
 @helper
@@ -80,15 +84,16 @@ def add_outer_products(
     Only the upper triangle is right: most of the work on the lower one is skipped.
     """
     dim = table.shape[1]
-    if dim % 64:
+    if dim % STRIP:
         for first in range(0, dim, 4):
             _add_block(strip, total, first, 0, table, rows, scales)
         return
-    for column in range(0, dim, 64):
-        for first in range(0, column + 32, 4):
+    for column in range(0, dim, STRIP):
+        middle = column + STRIP // 2
+        for first in range(0, middle, 4):
             _add_block(strip, total, first, column, table, rows, scales)
-        for first in range(column + 32, column + 64, 4):
-            _add_block(half(strip), total, first, column + 32, table, rows, scales)
+        for first in range(middle, column + STRIP, 4):
+            _add_block(half(strip), total, first, middle, table, rows, scales)
 
 
 @kernel
@@ -112,15 +117,16 @@ def multiply_rows(
 ) -> None:
     """`out[r] = weights[r] * table[r] @ matrix` for a range of rows."""
     dim = matrix.shape[1]
-    for column in range(0, dim, 64 if dim % 64 == 0 else dim):
-        for start in range(first, last, 4):
-            rows = next_four(start, last)
-            for ahead in range(start + 16, start + 20):
-                prefetch(strip, table, ahead, column)
-                prefetch(strip, out, ahead, column)
-            products = four_rows_times(strip, table, rows, matrix, 0, column)
-            for j in range(4):
-                store(out, rows[j], column, at(weights, rows[j]) * products[j])
+    for top in range(first, last, CHUNK):
+        for column in range(0, dim, dim if dim % STRIP else STRIP):
+            for start in range(top, min(top + CHUNK, last), 4):
+                rows = next_four(start, last)
+                for ahead in range(start + 16, start + 20):
+                    prefetch(strip, table, ahead, column)
+                    prefetch(strip, out, ahead, column)
+                products = four_rows_times(strip, table, rows, matrix, 0, column)
+                for j in range(4):
+                    store(out, rows[j], column, at(weights, rows[j]) * products[j])
 
 
 @kernel

@@ -8,13 +8,12 @@ is done once `|user| * |longest item left|` is below that k-th best (Cauchy-Schw
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding
 
 from enmf.arrays import Floats, Ints
-from enmf.ops.kernels.dense import four_rows_times, next_four, row_times
+from enmf.ops.kernels.dense import STRIP, four_rows_times, next_four, row_times
 from enmf.ops.kernels.simd import helper, kernel, lanes_at_least, load, lowest_bit, store
 
-LANES = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+LANES = STRIP
 """Items in a panel: four users' scores for them must fit in the registers."""
 
 _USERS_PER_BLOCK = 128
