@@ -1,7 +1,6 @@
 """Timing, and the table that every suite of benchmarks writes."""
 
 import itertools
-import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from enmf.files import replacing
+from experiments.runner.processor import processor
 
 THREADS = numba.config.NUMBA_NUM_THREADS
 """Every library gets this many."""
@@ -58,13 +58,6 @@ def one_blas_thread() -> threadpool_limits:
     return threadpool_limits(1, "blas")
 
 
-def hardware() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
-    return f"{THREADS} threads of {next(names, platform.processor())}"
-
-
 def markdown(table: pd.DataFrame) -> str:
     lines = [table.columns, ["---"] * table.shape[1], *table.astype(str).to_numpy()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -73,7 +66,7 @@ def markdown(table: pd.DataFrame) -> str:
 def write(name: str, text: str, out_dir: Path) -> None:
     """Print a suite's results, and write them to `out_dir/benchmark_NAME.md`."""
     print(text)
-    method = f"`python -m benchmarks --suites={name}` on {hardware()}."
+    method = f"`python -m benchmarks --suites={name}` on {THREADS} threads of {processor()}."
     with replacing(out_dir / f"benchmark_{name}.md") as draft:
         draft.write_text(f"# Benchmark: {name}\n\n{method}\n\n{text}", encoding="utf-8")
 

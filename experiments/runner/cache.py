@@ -7,7 +7,6 @@ import importlib.metadata
 import inspect
 import json
 import logging
-import platform
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ import tensorflow as tf
 
 from enmf.files import replacing
 from enmf.selection.runs import Run
+from experiments.runner.processor import processor
 
 logger = logging.getLogger("enmf")
 
@@ -92,14 +92,11 @@ def _release() -> str:
 
 @functools.cache
 def hardware() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.is_file() else []
-    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
     gpus = [
         tf.config.experimental.get_device_details(gpu).get("device_name", "a GPU")
         for gpu in tf.config.list_physical_devices("GPU")
     ]
-    cpu = names[0] if names else platform.processor() or platform.machine()
-    return f"{cores} cores of {cpu}, {', '.join(gpus) or 'no GPU'}, TensorFlow {tf.__version__}"
+    gpu = ", ".join(gpus) or "no GPU"
+    return f"{cores} cores of {processor()}, {gpu}, TensorFlow {tf.__version__}"
