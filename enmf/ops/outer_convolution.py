@@ -11,6 +11,7 @@ from enmf.arrays import Floats, Ints
 from enmf.ops.dispatch import call_kernel, use_kernels
 from enmf.ops.kernels import outer_convolution as kernels
 from enmf.ops.kernels import threads
+from enmf.ops.kernels.dense import strip_of
 from enmf.ops.kernels.simd import Width
 
 
@@ -50,7 +51,7 @@ def _z_order(depth: int) -> tuple[Ints, Ints]:
     return rows, columns
 
 
-def _arguments(inputs: Sequence[Floats]) -> tuple[list[int], Any, kernels.Network, kernels.Layout]:
+def _arguments(inputs: Sequence[Floats]) -> tuple[Any, ...]:
     network = kernels.Network(*map(threads.readonly, inputs))
     if network.p.shape != network.q.shape:
         raise IndexError("each row of p needs one of q")
@@ -59,7 +60,7 @@ def _arguments(inputs: Sequence[Floats]) -> tuple[list[int], Any, kernels.Networ
     starts = np.cumsum([0, *4 ** np.arange(depth)[::-1]])
     layout = (threads.readonly(one, np.int32) for one in (rows[::4], columns[::4], starts))
     bounds = threads.even_ranges(len(network.p), len(rows) * channels**2 / 3)
-    return bounds, Width(channels), network, kernels.Layout(*layout)
+    return bounds, Width(channels), strip_of(channels), network, kernels.Layout(*layout)
 
 
 def _features(*inputs: Floats) -> list[Floats]:

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+from enmf.ops.kernels.dense import STRIP
 from enmf.ops.outer_convolution import outer_convolution
 from tests.forms import every_form
 from tests.ops.test_primitives import three_threads  # noqa: F401
@@ -19,9 +20,11 @@ def by_conv2d(p, q, filters, biases):
 
 
 @every_form
-@pytest.mark.parametrize(("dim", "depth"), [(1, 1), (4, 2), (7, 3), (16, 4)])
-def test_features_and_gradients(form, dim, depth):
-    rng, channels, pairs = np.random.default_rng(dim), 5, 7
+@pytest.mark.parametrize(
+    ("dim", "depth", "channels"), [(1, 1, 5), (4, 2, 2 * STRIP), (7, 3, 5), (16, 4, 5)]
+)
+def test_features_and_gradients(form, dim, depth, channels):
+    rng, pairs = np.random.default_rng(dim), 7
 
     def normal(*shape):
         return tf.constant(rng.normal(0.1, 0.5, shape), tf.float32)

@@ -19,9 +19,14 @@ STRIP = 64 if binding.get_host_cpu_features().get("avx512f") else 16
 """Columns of which four rows fit in the registers."""
 
 
+@helper
+def strip_columns(dim: int) -> int:
+    """Wide tables are cut into strips of so many columns."""
+    return dim if dim % STRIP else STRIP
+
+
 def strip_of(dim: int) -> Width:
-    """Wide tables are cut into strips of columns."""
-    return Width(dim if dim % STRIP else STRIP)
+    return Width(strip_columns.py_func(dim))
 
 
 @helper
@@ -118,7 +123,7 @@ def multiply_rows(
     """`out[r] = weights[r] * table[r] @ matrix` for a range of rows."""
     dim = matrix.shape[1]
     for top in range(first, last, CHUNK):
-        for column in range(0, dim, dim if dim % STRIP else STRIP):
+        for column in range(0, dim, strip_columns(dim)):
             for start in range(top, min(top + CHUNK, last), 4):
                 rows = next_four(start, last)
                 for ahead in range(start + 16, start + 20):

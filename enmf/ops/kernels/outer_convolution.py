@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enmf.arrays import Floats, Ints
-from enmf.ops.kernels.dense import four_rows_times, next_four
+from enmf.ops.kernels.dense import four_rows_times, next_four, strip_columns
 from enmf.ops.kernels.simd import dot, helper, kernel, load, store, where_positive
 
 
@@ -42,7 +42,9 @@ def _first_kernel(width: Any, matrices: Floats) -> tuple[Any, ...]:
 
 
 @helper
-def _forward(width: Any, network: Network, layout: Layout, pair: int, pixels: Floats) -> None:
+def _forward(
+    width: Any, strip: Any, network: Network, layout: Layout, pair: int, pixels: Floats
+) -> None:
     starts, patches = layout.starts, pixels.reshape(-1, 4 * pixels.shape[1])
     (a, b, c, d), bias = _first_kernel(width, network.matrices), load(width, network.biases, 0, 0)
     for n in range(len(layout.tops)):
@@ -51,13 +53,15 @@ def _forward(width: Any, network: Network, layout: Layout, pair: int, pixels: Fl
         store(pixels, n, 0, where_positive(pixel, pixel))
     for layer in range(1, len(network.biases)):
         first, last = starts[layer - 1] // 4, starts[layer] // 4
-        top, bias = 4 + (layer - 1) * patches.shape[1], load(width, network.biases, layer, 0)
-        for n in range(0, last - first, 4):
-            rows = next_four(first + n, last)
-            sums = four_rows_times(width, patches, rows, network.matrices, top, 0)
-            for k in range(4):
-                pixel = sums[k] + bias
-                store(pixels, starts[layer] + n + k, 0, where_positive(pixel, pixel))
+        top = 4 + (layer - 1) * patches.shape[1]
+        for column in range(0, pixels.shape[1], strip_columns(pixels.shape[1])):
+            offset = load(strip, network.biases, layer, column)
+            for n in range(0, last - first, 4):
+                rows = next_four(first + n, last)
+                sums = four_rows_times(strip, patches, rows, network.matrices, top, column)
+                for k in range(4):
+                    part = sums[k] + offset
+                    store(pixels, starts[layer] + n + k, column, where_positive(part, part))
 
 
 @helper
@@ -67,17 +71,24 @@ def _add(width: Any, table: Floats, row: int, vector: Any) -> None:
 
 @kernel
 def features(
-    width: Any, network: Network, layout: Layout, out: Floats, first: int, last: int
+    width: Any, strip: Any, network: Network, layout: Layout, out: Floats, first: int, last: int
 ) -> None:
     pixels = np.empty((layout.starts[-1] + 3, out.shape[1]), np.float32)
     for pair in range(first, last):
-        _forward(width, network, layout, pair, pixels)
+        _forward(width, strip, network, layout, pair, pixels)
         store(out, pair, 0, load(width, pixels, layout.starts[-2], 0))
 
 
 @kernel
 def add_gradients(
-    width: Any, network: Network, layout: Layout, up: Floats, into: Network, first: int, last: int
+    width: Any,
+    strip: Any,
+    network: Network,
+    layout: Layout,
+    up: Floats,
+    into: Network,
+    first: int,
+    last: int,
 ) -> None:
     """Back-propagate `up`, the gradient with respect to each pair's features."""
     starts, channels = layout.starts, up.shape[1]
@@ -86,7 +97,7 @@ def add_gradients(
     patches, patch_slopes = pixels.reshape(-1, 4 * channels), slopes.reshape(-1, 4 * channels)
     transposed = np.ascontiguousarray(network.matrices.T)
     for pair in range(first, last):
-        _forward(width, network, layout, pair, pixels)
+        _forward(width, strip, network, layout, pair, pixels)
         store(slopes, starts[-2], 0, load(width, up, pair, 0))
         for layer in range(len(network.biases) - 1, -1, -1):
             total = load(width, into.biases, layer, 0)
