@@ -8,7 +8,7 @@ PACKAGES = ["enmf", "userreg", "baselines", "data", "experiments"]
 
 setup(
     name="enmf",
-    version="0.1.0",
+    version="0.2.0",
     description="Fast top-k recommendation (ENMF) and rating prediction (UserReg) on Keras 3",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
