@@ -49,7 +49,8 @@ setup(
             "ruff",
             "setuptools>=70.1",
         ],
-        "benchmark": ["cornac", "implicit", "irspack", "myfm", "scikit-surprise"],
+        # myFM imports pkg_resources, which later releases of setuptools lack.
+        "benchmark": ["cornac", "implicit", "irspack", "myfm", "scikit-surprise", "setuptools<81"],
     },
     entry_points={"console_scripts": ["enmf = enmf.launcher:main"]},
 )
