@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from enmf.arrays import Floats
+from enmf.arrays import Array, Floats
 from enmf.ops import Cells
 
 _BIAS_SWEEPS = 6
@@ -64,7 +64,7 @@ class RatingScale:
         return users, items
 
 
-def row_sums(cells: Cells, values: Floats, dtype: type = np.float32) -> Floats:
+def row_sums(cells: Cells, values: Array, dtype: type = np.float32) -> Floats:
     """The sum of each row's values."""
     sums: Floats = np.zeros(cells.shape[0], dtype)
     filled = cells.counts > 0
