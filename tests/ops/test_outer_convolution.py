@@ -21,7 +21,7 @@ def by_conv2d(p, q, filters, biases):
 
 @every_form
 @pytest.mark.parametrize(
-    ("dim", "depth", "channels"), [(1, 1, 5), (4, 2, 2 * STRIP), (7, 3, 5), (16, 4, 5)]
+    ("dim", "depth", "channels"), [(1, 1, 5), (4, 2, 5), (7, 3, 5), (16, 4, 5), (4, 2, 2 * STRIP)]
 )
 def test_features_and_gradients(form, dim, depth, channels):
     rng, pairs = np.random.default_rng(dim), 7
