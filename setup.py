@@ -52,5 +52,5 @@ setup(
         # myFM imports pkg_resources, which later releases of setuptools lack.
         "benchmark": ["cornac", "implicit", "irspack", "myfm", "scikit-surprise", "setuptools<81"],
     },
-    entry_points={"console_scripts": ["enmf = enmf.launcher:main"]},
+    entry_points={"console_scripts": ["enmf = enmf.cli.main:main"]},
 )

@@ -21,7 +21,7 @@ from benchmarks.datasets import METRIC, load_split
 from benchmarks.harness import THREADS, Row, median_seconds, one_blas_thread, seconds
 from benchmarks.peers import Implicit, Irspack
 from benchmarks.settings import tuned
-from enmf.arrays import Ints
+from enmf.support.arrays import Ints
 
 _DATA, _REPEATS = "ml-1m", 3
 _NEIGHBOURS, _EASE_PENALTY = 200, 500.0

@@ -11,7 +11,7 @@ import numba
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from enmf.files import replacing
+from enmf.support.files import replacing
 from experiments.runner.processor import processor
 
 THREADS = numba.config.NUMBA_NUM_THREADS

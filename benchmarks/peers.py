@@ -14,7 +14,7 @@ from scipy import sparse
 
 from benchmarks.harness import THREADS, one_blas_thread
 from enmf import FactorModel, Range, Table, setting
-from enmf.arrays import Floats
+from enmf.support.arrays import Floats
 
 
 class Peer(FactorModel):

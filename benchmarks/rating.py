@@ -22,9 +22,9 @@ from scipy import sparse
 import enmf
 from benchmarks.harness import THREADS, Row, seconds
 from data import catalogue
-from enmf.arrays import Floats
 from enmf.interactions import Interactions
 from enmf.selection.watching import Watch
+from enmf.support.arrays import Floats
 
 _DATA = "ML-1M 90/10"
 _DIM, _GOAL, _MOST_EPOCHS = 10, 0.850, 40

@@ -94,7 +94,7 @@ def read_fit_save(name: str, path: str, saved: str) -> dict[str, float]:
 def command(*arguments: str) -> dict[str, float]:
     import keras  # noqa: F401
 
-    from experiments.cli.main import run
+    from enmf.cli.main import run
 
     statuses = []
     elapsed = seconds(lambda: statuses.append(run(arguments)))

@@ -8,7 +8,7 @@ from typing import Any
 import enmf
 from benchmarks.datasets import GENERATED, METRIC, REAL, load_split
 from benchmarks.peers import PEERS
-from enmf.files import replacing
+from enmf.support.files import replacing
 
 MODELS = {**PEERS, "enmf-ls": enmf.LeastSquaresENMF}
 _WIDE = "gowalla-wide"

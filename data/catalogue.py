@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from data.download import Download, cache_dir, fetch
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 
 if TYPE_CHECKING:
     from enmf.interactions import Interactions
@@ -144,8 +144,11 @@ def locate(name: str, data_dir: Folder = None) -> Path:
         root = Path(data_dir).expanduser()
         folder = root if (root / files[0]).is_file() and not (root / name).is_dir() else root / name
     if missing := [file for file in files if not (folder / file).is_file()]:
-        advice = "; leave out data_dir to download it" if downloads and data_dir else ""
-        raise InputError(f"{name} needs {', '.join(missing)} in {folder}{advice}")
+        problem = f"{name} needs {', '.join(missing)} in {folder}"
+        if not (downloads and data_dir):
+            raise InputError(problem)
+        advice = Option("data_dir", words="leave out data_dir")
+        raise InputError(f"{problem}; ", advice, " to download it")
     return folder
 
 

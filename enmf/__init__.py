@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from enmf.imports import lazy_names
+from enmf.support.imports import lazy_names
 
 if TYPE_CHECKING:
     from enmf.core.batches import Batches as Batches

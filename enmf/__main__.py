@@ -1,6 +1,6 @@
 """`python -m enmf` is the `enmf` command."""
 
-from enmf.launcher import main
+from enmf.cli.main import main
 
 if __name__ == "__main__":
     main()

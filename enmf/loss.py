@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats, Ints
+from enmf.support.arrays import Floats, Ints
 
 
 def gram_loss(

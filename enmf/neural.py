@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Ints
 from enmf.core.batches import Batches, shuffled
 from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
 from enmf.loss import gram_loss
+from enmf.support.arrays import Ints
 from enmf.whole_data import WholeDataModel
 
 

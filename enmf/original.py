@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from enmf.core.memory import require_memory
 from enmf.neural import ENMF, Batch
+from enmf.support.memory import require_memory
 
 
 class OriginalENMF(ENMF):

@@ -2,11 +2,12 @@
 
 import difflib
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from enmf.errors import InputError
-from enmf.imports import import_module, lazy_names
+from enmf.support.imports import import_module, lazy_names
 
 
 class Entry(NamedTuple):
@@ -24,8 +25,13 @@ def _ranking(path: str, summary: str) -> Entry:
     return Entry(f"baselines.ranking.{path}", "ranking", summary)
 
 
-def _rating(path: str, summary: str) -> Entry:
-    return Entry(f"baselines.rating.{path}", "rating", summary)
+def _rating(family: str, path: str, summary: str) -> Entry:
+    return Entry(f"baselines.rating.{family}.{path}", "rating", summary)
+
+
+_classic, _social, _meta_path, _neural = (
+    partial(_rating, family) for family in ("classic", "social", "meta_path", "neural")
+)
 
 
 MODELS = {
@@ -47,32 +53,32 @@ MODELS = {
     "ease": _ranking("ease:EASE", "A linear item-item model in closed form"),
     "userreg": Entry("userreg.model:UserReg", "rating", "Users pulled towards what they liked"),
     "userreg-bayes": Entry("userreg.bayesian:BayesianUserReg", "rating", "UserReg by sampling"),
-    "globalmean": _rating("global_mean:GlobalMean", "The same rating everywhere"),
-    "biases": _rating("biases:Biases", "User and item biases only"),
-    "pmf": _rating("pmf:PMF", "Factors without biases"),
-    "biasedmf": _rating("biased_mf:BiasedMF", "Factors with biases"),
-    "svd++": _rating("svdpp:SVDpp", "BiasedMF with implicit feedback"),
-    "bayesianmf": _rating("bayesian_mf:BayesianMF", "BiasedMF by Gibbs sampling"),
-    "rste": _rating("rste:RSTE", "Own and trusted users' tastes, blended"),
-    "soreg": _rating("soreg:SoReg", "Users pulled towards those they trust"),
-    "trustsvd": _rating("trust_svd:TrustSVD", "SVD++ with trust links"),
-    "trustmf": _rating("trust_mf:TrustMF", "Truster and trustee factors"),
-    "hetemf": _rating("hete_mf:HeteMF", "Items smoothed along meta-paths (reconstruction)"),
-    "semrec": _rating("semrec:SemRec", "Neighbours along meta-paths"),
-    "dsr": _rating("dsr:DSR", "Dual similarity regularisation (reconstruction)"),
-    "herec": _rating("herec:HERec", "Factors fused with meta-path embeddings"),
-    "nnmf": _rating("nnmf:NNMF", "A network on the factors' product"),
-    "autosvd": _rating("auto_svd:AutoSVD", "BiasedMF with encoded item attributes"),
-    "autosvd++": _rating("auto_svdpp:AutoSVDpp", "SVD++ with encoded item attributes"),
-    "nfm": _rating("nfm:NFM", "Neural factorisation machine"),
-    "graphrec": _rating("graph_rec:GraphRec", "Two towers on rows of the rating matrix"),
-    "grals": _rating("grals:GRALS", "Factors smoothed on attribute graphs"),
-    "msda-cf": _rating("msda_cf:MSDACF", "Factors tied to denoised attributes (reconstruction)"),
-    "gc-mc": _rating("gcmc:GCMC", "Graph convolution over rating levels"),
-    "srgcnn": _rating("srgcnn:SRGCNN", "Recurrent graph convolution on factors"),
-    "igmc": _rating("igmc:IGMC", "A graph network on each pair's subgraph"),
-    "i-autorec": _rating("autorec:AutoRec", "An auto-encoder of items' ratings"),
-    "cf-nade": _rating("cf_nade:CFNADE", "An autoregressive model of items' ratings"),
+    "globalmean": _classic("global_mean:GlobalMean", "The same rating everywhere"),
+    "biases": _classic("biases:Biases", "User and item biases only"),
+    "pmf": _classic("pmf:PMF", "Factors without biases"),
+    "biasedmf": _classic("biased_mf:BiasedMF", "Factors with biases"),
+    "svd++": _classic("svdpp:SVDpp", "BiasedMF with implicit feedback"),
+    "bayesianmf": _classic("bayesian_mf:BayesianMF", "BiasedMF by Gibbs sampling"),
+    "rste": _social("rste:RSTE", "Own and trusted users' tastes, blended"),
+    "soreg": _social("soreg:SoReg", "Users pulled towards those they trust"),
+    "trustsvd": _social("trust_svd:TrustSVD", "SVD++ with trust links"),
+    "trustmf": _social("trust_mf:TrustMF", "Truster and trustee factors"),
+    "hetemf": _meta_path("hete_mf:HeteMF", "Items smoothed along meta-paths (reconstruction)"),
+    "semrec": _meta_path("semrec:SemRec", "Neighbours along meta-paths"),
+    "dsr": _meta_path("dsr:DSR", "Dual similarity regularisation (reconstruction)"),
+    "herec": _meta_path("herec:HERec", "Factors fused with meta-path embeddings"),
+    "nnmf": _neural("nnmf:NNMF", "A network on the factors' product"),
+    "autosvd": _neural("auto_svd:AutoSVD", "BiasedMF with encoded item attributes"),
+    "autosvd++": _neural("auto_svdpp:AutoSVDpp", "SVD++ with encoded item attributes"),
+    "nfm": _neural("nfm:NFM", "Neural factorisation machine"),
+    "graphrec": _neural("graph_rec:GraphRec", "Two towers on rows of the rating matrix"),
+    "grals": _neural("grals:GRALS", "Factors smoothed on attribute graphs"),
+    "msda-cf": _neural("msda_cf:MSDACF", "Factors tied to denoised attributes (reconstruction)"),
+    "gc-mc": _neural("gcmc:GCMC", "Graph convolution over rating levels"),
+    "srgcnn": _neural("srgcnn:SRGCNN", "Recurrent graph convolution on factors"),
+    "igmc": _neural("igmc:IGMC", "A graph network on each pair's subgraph"),
+    "i-autorec": _neural("autorec:AutoRec", "An auto-encoder of items' ratings"),
+    "cf-nade": _neural("cf_nade:CFNADE", "An autoregressive model of items' ratings"),
 }
 
 

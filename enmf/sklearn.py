@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from enmf.arrays import Floats
 from enmf.errors import InputError
 from enmf.interactions import Interactions, pair_columns
 from enmf.selection.recipe import Recipe
+from enmf.support.arrays import Floats
 
 
 class Regressor(RegressorMixin, BaseEstimator):

@@ -7,12 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats, Ints
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 from enmf.errors import InputError
 from enmf.loss import gram_loss, negative_weights
 from enmf.neural import ENMF, Batch
+from enmf.support.arrays import Floats, Ints
 
 
 class SocialBatch(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats
+from enmf.support.arrays import Floats
 
 _PROBES, _PROBE_ITERATIONS = 16, 4
 

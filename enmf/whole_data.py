@@ -15,14 +15,14 @@ import pandas as pd
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats
 from enmf.core.factor_model import FactorModel
-from enmf.core.lists import known_codes
 from enmf.core.settings import Range, setting
-from enmf.core.training_set import TrainingSet
 from enmf.defaults import objective_defaults
 from enmf.errors import InputError
 from enmf.loss import negative_weights
+from enmf.ranking.lists import known_codes
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats
 
 # Without dropout, a system is singular if d is above the number of items.
 _LEAST_BOOST = 1e-5

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from absl import flags
 
 from enmf import hparams
+from enmf.cli import startup
 from enmf.errors import InputError
-from experiments.cli import startup
 from experiments.runner import protocols
 from experiments.runner.experiment import task_of
 from experiments.runner.options import Options, common_flags

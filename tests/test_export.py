@@ -10,7 +10,7 @@ import tensorflow as tf
 
 import enmf
 from enmf.errors import InputError
-from enmf.export.saved_model import Served
+from enmf.serving.saved_model import Served
 from tests.small import DIM, small_log
 
 ODD_IDS = ["0108775015", "007", "7", "NA", "zoë", "=1+1", str(2**53 + 1), "a,b\tc"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from experiments.cli.main import run
+from enmf.cli.main import run
 
 ROOT = Path(__file__).parent.parent
 

@@ -55,7 +55,7 @@ def test_the_wheel_has_every_module_the_stored_settings_and_the_command(site):
     assert not any((site / name / "__init__.py").exists() for name in PACKAGES[2:])
     points = configparser.ConfigParser()
     points.read(next(site.glob("*.dist-info/entry_points.txt")))
-    assert points["console_scripts"]["enmf"] == "enmf.launcher:main"
+    assert points["console_scripts"]["enmf"] == "enmf.cli.main:main"
 
 
 def test_train_and_recommend_beside_the_users_own_data_module(python, tmp_path):
@@ -77,7 +77,7 @@ def test_help_and_mistakes_are_answered_without_tensorflow(python):
     script = """
 import sys
 import enmf
-from experiments.cli.main import COMMANDS, run
+from enmf.cli.main import COMMANDS, run
 assert [run([command, "--help"]) for command in COMMANDS] == [0] * len(COMMANDS)
 assert run(["models"]) == run(["--version"]) == 0
 for flag in ("--k=1", "--data=missing.csv", "--model=none", "--out=m.h5", "--hparams=dim"):
@@ -88,10 +88,12 @@ assert not {"tensorflow", "keras", "numba", "optuna", "matplotlib", "sklearn"} &
     assert process.returncode == 0, err
 
 
-@pytest.mark.parametrize(("name", "flag"), [("experiments", "--help"), ("data", "--data=ml-1m")])
-def test_a_hidden_package_is_one_line(python, tmp_path, name, flag):
+@pytest.mark.parametrize(
+    ("name", "line"), [("experiments", "reproduce --help"), ("data", "train --data=ml-1m")]
+)
+def test_a_hidden_package_is_one_line(python, tmp_path, name, line):
     (tmp_path / f"{name}.py").touch()
-    _, err = (process := python("-m", "enmf", "train", flag)).communicate()
+    _, err = (process := python("-m", "enmf", *line.split())).communicate()
     assert process.returncode == 1
-    (line,) = err.splitlines()
-    assert f"{name}.py hides" in line
+    (message,) = err.splitlines()
+    assert f"{name}.py hides" in message

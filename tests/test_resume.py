@@ -82,7 +82,7 @@ KILLED_COMMAND = """
 import os, signal, sys
 import keras, numpy
 from enmf.core import resume
-from experiments.cli import main, monitoring
+from enmf.cli import main, monitoring
 
 point, calls = sys.argv[1], int(sys.argv[2])
 owner, name = {
@@ -108,7 +108,7 @@ main.run(sys.argv[3:])
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_real_kills_lose_no_earlier_model_and_change_no_result(tmp_path, capfd):
-    from experiments.cli.main import run
+    from enmf.cli.main import run
 
     out, whole = tmp_path / "model.keras", tmp_path / "whole.keras"
     command = ["train", "--model=enmf-u", f"--hparams=dim={DIM}", "--epochs=8", "--patience=3"]

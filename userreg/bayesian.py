@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from enmf.arrays import Floats, Ints, Mask
-from enmf.core.rating_gibbs import GibbsModel
+from enmf.core.rating.gibbs import GibbsModel
 from enmf.core.settings import setting
 from enmf.interactions import Vocabulary
 from enmf.interactions.attributes import Attributes
 from enmf.least_squares import LeastSquaresENMF
+from enmf.support.arrays import Floats, Ints, Mask
 
 _MOST_ATTRIBUTES = 64
 

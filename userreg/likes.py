@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats
-from enmf.core.rating_scale import row_sums
+from enmf.ranking.rating_scale import row_sums
+from enmf.support.arrays import Floats
 
 
 class Likes:

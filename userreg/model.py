@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.core.rating_factors import SWEEPS, AlternatingModel, Anchor
+from enmf.core.rating.alternating import SWEEPS, AlternatingModel, Anchor
 from enmf.core.settings import Range, setting
-from enmf.core.training_set import TrainingSet
+from enmf.ranking.training_set import TrainingSet
 from userreg.likes import Likes
 
 

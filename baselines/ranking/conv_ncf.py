@@ -12,13 +12,13 @@ import tensorflow as tf
 from baselines.ranking.bpr import BPR
 from baselines.ranking.sampled import SampledModel, pairwise_loss
 from enmf import ops
-from enmf.arrays import Floats, Ints
 from enmf.core.batches import Batches
 from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
 from enmf.ops.outer_convolution import outer_convolution
 from enmf.ops.sampling import Samples
+from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 

@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from baselines.ranking.item_item import ItemItemModel
 from enmf import ops
-from enmf.arrays import Floats
 from enmf.core.layers import Table
-from enmf.core.memory import require_memory
 from enmf.core.settings import Range, setting
 from enmf.ops.item_item import ridge_inverse, sparse_wide
+from enmf.support.arrays import Floats
+from enmf.support.memory import require_memory
 
 _BYTES_PER_ENTRY = 16  # The inverse, and at most three working copies of it.
 

@@ -8,8 +8,8 @@ import numpy as np
 from baselines.ranking import defaults
 from baselines.ranking.wmf import WMF
 from enmf import ops
-from enmf.arrays import Floats
 from enmf.core.settings import Range, setting
+from enmf.support.arrays import Floats
 
 
 class IALS(WMF):

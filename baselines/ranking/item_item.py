@@ -3,9 +3,9 @@
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Ints
 from enmf.core.recommender import Recommender
-from enmf.core.training_set import TrainingSet
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Ints
 
 
 class ItemItemModel(Recommender):

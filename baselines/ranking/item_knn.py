@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from baselines.ranking.item_item import ItemItemModel
 from enmf import ops
-from enmf.arrays import Floats
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 from enmf.ops.item_item import nearest_columns, sparse_sparse
+from enmf.support.arrays import Floats
 
 _SIDES = ("history", "candidate")
 

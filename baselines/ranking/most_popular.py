@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from enmf.core.factor_model import FactorModel
 from enmf.core.layers import Table
-from enmf.core.training_set import TrainingSet
+from enmf.ranking.training_set import TrainingSet
 
 
 class MostPopular(FactorModel):

@@ -5,9 +5,9 @@ import numpy as np
 import tensorflow as tf
 
 from baselines.ranking.gmf import Batch, ProductNetwork
-from enmf.arrays import Floats, Ints
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
+from enmf.support.arrays import Floats, Ints
 
 
 class NCF(ProductNetwork):

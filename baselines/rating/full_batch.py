@@ -8,10 +8,10 @@ import tensorflow as tf
 from scipy import special
 
 from enmf import ops
-from enmf.arrays import Floats, Ints
 from enmf.core.layers import Table
 from enmf.core.rating import GradientRatingModel, RatingFactorModel
 from enmf.core.settings import Range, setting
+from enmf.support.arrays import Floats, Ints
 
 
 class FullBatchModel(GradientRatingModel):

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from enmf import ops
-from enmf.arrays import Floats, Ints
-from enmf.ops.kernels import neighbours, threads
+from enmf.kernels import neighbours, threads
+from enmf.support.arrays import Floats, Ints
 
 _SIMILARITIES_PER_BLOCK = 1 << 20
 

@@ -11,10 +11,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Ints
 from enmf.errors import InputError
 from enmf.ops.dispatch import has_accelerator
-from enmf.private_names import call_unchecked
+from enmf.ops.private_names import call_unchecked
+from enmf.support.arrays import Ints
 
 _ARRAY = (np.ndarray, np.generic)
 _IN_TURN = "SINGLE_THREADED_EXECUTOR"
@@ -78,7 +78,7 @@ class Feeder(keras.callbacks.Callback):
         if not all(map(math.isfinite, self._totals.values())):
             raise InputError(
                 f"training diverged in epoch {self._epoch + 1}: lower the learning rate or raise "
-                "the penalties, and fit again with reset=True"
+                "the penalties, and start afresh"
             )
         return dict(self._totals)
 

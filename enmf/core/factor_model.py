@@ -7,12 +7,12 @@ import pandas as pd
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats, Ints, Mask
-from enmf.core import lists
 from enmf.core.recommender import Recommender
-from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
 from enmf.interactions import Vocabulary
+from enmf.ranking import lists
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats, Ints, Mask
 
 
 class FactorModel(Recommender):

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from enmf.core.memory import require_memory
-from enmf.private_names import inside_xla
+from enmf.ops.private_names import inside_xla
+from enmf.support.memory import require_memory
 
 # The values, their gradient, an optimiser's slot and a working copy.
 _COPIES = 4

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from enmf.private_names import inside_xla, variable_index
+from enmf.ops.private_names import inside_xla, variable_index
 
 
 @keras.saving.register_keras_serializable("enmf")

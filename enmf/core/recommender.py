@@ -10,16 +10,16 @@ import pandas as pd
 import tensorflow as tf
 
 from enmf import ops
-from enmf.arrays import Floats, Ints
-from enmf.core import lists
-from enmf.core.newcomers import newcomers_of
 from enmf.core.storage import Storable
-from enmf.core.training_set import TrainingSet
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.interactions import Vocabulary, pair_columns
 from enmf.ops.replicas import Replicas
+from enmf.ranking import lists
+from enmf.ranking.newcomers import newcomers_of
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 
@@ -98,7 +98,12 @@ class Recommender(Storable):
             if np.count_nonzero(known) < len(codes):
                 if on_unknown == "raise":
                     problem = lists.describe_unknown(users, ~known, "user")
-                    raise InputError(f"{problem}; on_unknown can be 'popular' or 'skip'")
+                    raise InputError(
+                        f"{problem}; see ",
+                        Option("on_unknown", "popular"),
+                        " and ",
+                        Option("on_unknown", "skip"),
+                    )
                 if on_unknown == "popular":
                     return self._or_popular(users, k, exclude_seen, items, exclude)
                 codes = codes[known]
@@ -173,8 +178,8 @@ class Recommender(Storable):
         return logs if return_dict else list(logs.values())
 
     def export(self, filepath: Any, format: str = "saved_model", **options: Any) -> None:
-        """Write the model for use without this package: see `enmf.export.export`."""
-        from enmf.export import export
+        """Write the model for use without this package: see `enmf.serving.export`."""
+        from enmf.serving import export
 
         self.replicas.write_on_chief(filepath, lambda: export(self, filepath, format, **options))
 

@@ -15,10 +15,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from enmf import private_names
-from enmf.arrays import Array
-from enmf.files import replacing
 from enmf.interactions import Interactions
+from enmf.ops import private_names
+from enmf.support.arrays import Array
+from enmf.support.files import replacing
 
 logger = logging.getLogger("enmf")
 

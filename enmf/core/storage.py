@@ -12,9 +12,9 @@ import numpy as np
 
 from enmf import registry
 from enmf.core.training import Trainable
-from enmf.core.training_set import TrainingSet
-from enmf.errors import InputError
-from enmf.files import replacing
+from enmf.errors import InputError, Option
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.files import replacing
 
 FORMAT_VERSION = 1
 _DATA_FILE = "training_set.npz"
@@ -120,11 +120,18 @@ def load(
             f"{path} has format {found}, and this enmf reads {FORMAT_VERSION}: upgrade"
         )
 
-    if registry.is_registered(f"{module}:{name}"):
-        registry.model_class(f"{module}:{name}")
+    if module.partition(".")[0] in ("enmf", "userreg", "baselines"):
+        for entry in registry.MODELS.values():
+            if entry.path.endswith(f":{name}"):
+                keras.saving.get_custom_objects()[f"{module}>{name}"] = registry.model_class(
+                    entry.path
+                )
     known = keras.saving.get_registered_object(f"{module}>{name}")
     if not (isinstance(known, type) and issubclass(known, Storable)):
-        raise InputError(f"{path} holds a {module}:{name}; import that class before loading it")
+        raise InputError(
+            f"{path} holds a {module}:{name}; ",
+            Option("model_class", words="import that class before loading it"),
+        )
     try:
         model = keras.saving.load_model(Path(path), dict(custom_objects or {}), compile=compile)
         _ = model.data

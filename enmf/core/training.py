@@ -11,15 +11,15 @@ from enmf.core.batches import Batches, Feeder
 from enmf.core.optimizers import summed_by_row
 from enmf.core.resume import Resume
 from enmf.core.settings import setting
-from enmf.core.training_set import TrainingSet
 from enmf.core.weights import Weighted, copy_into_corners
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Interactions, Side
 from enmf.ops.dispatch import has_accelerator
+from enmf.ops.private_names import resume_at
 from enmf.ops.replicas import Replicas
-from enmf.private_names import resume_at
+from enmf.ranking.training_set import TrainingSet
 
 _WRITERS = keras.callbacks.ModelCheckpoint, keras.callbacks.TensorBoard, keras.callbacks.CSVLogger
 
@@ -51,8 +51,8 @@ class Trainable(Weighted):
         """Raise unless the side information is enough. Override it if other names will do too."""
         if missing := [name for name in self.requires if name not in side.names]:
             raise InputError(
-                f"{type(self).__name__} needs the side information {', '.join(missing)}: give it "
-                "with Interactions.with_side, or with --side=NAME=FILE"
+                f"{type(self).__name__} needs the side information {', '.join(missing)}: use ",
+                Option("side", words="Interactions.with_side"),
             )
 
     def defaults(self) -> dict[str, Any]:
@@ -199,7 +199,10 @@ class Trainable(Weighted):
         if replicas.count > 1 and not replicas.mirrored:
             raise InputError("use MirroredStrategy or MultiWorkerMirroredStrategy, or no strategy")
         if replicas.mirrored and not self.distributable:
-            raise InputError(f"{type(self).__name__} trains on one device: leave out the strategy")
+            raise InputError(
+                f"{type(self).__name__} trains on one device: ",
+                Option("strategy", words="leave out the strategy"),
+            )
         return replicas
 
     def _held_out(self, data: TrainingSet, test: Any, exclude: Any, names: list[str]) -> HeldOut:
@@ -223,7 +226,9 @@ class Trainable(Weighted):
         if not data.holds(old):
             raise InputError(
                 "this log lacks pairs that the model has already learned, which would leak into "
-                "its results: pass the whole grown log, or reset=True to start afresh"
+                "its results: pass the whole grown log, or ",
+                Option("reset", True),
+                " to start afresh",
             )
         return data
 

@@ -8,14 +8,14 @@ from typing import Any, ClassVar, TypeVar
 import keras
 import numpy as np
 
-from enmf.arrays import Array, Floats
 from enmf.core.layers import Table, truncated_normal
 from enmf.core.settings import Configurable
-from enmf.core.training_set import TrainingSet
 from enmf.errors import InputError
 from enmf.evaluation.held_out import HeldOut
+from enmf.ops.private_names import untrack
 from enmf.ops.replicas import Replicas
-from enmf.private_names import untrack
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Array, Floats
 
 Value = TypeVar("Value")
 

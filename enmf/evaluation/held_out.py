@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from enmf.arrays import Floats, Ints
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.evaluation import metrics
 from enmf.interactions import Interactions, Vocabulary
 from enmf.ops import Candidates, Cells, TopK
+from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 
@@ -73,12 +73,11 @@ class HeldOut:
         if seen is not None:
             rows = np.where((rows >= 0) & (seen.counts[rows] > 0), rows, np.int32(-1))
         novel = self._excluded.find(rows, columns) < 0
+        if not len(test):
+            raise InputError("the test data has no rows")
         if not novel.any():
-            raise InputError(
-                "every test pair is also in the training or excluded data: split the log first"
-                if len(test)
-                else "the test data has no rows"
-            )
+            advice = Option("split", words="split the log first")
+            raise InputError("every test pair is also in the training or excluded data: ", advice)
         self.counts = {
             "repeated_pairs": int(np.count_nonzero(~novel)),
             "unknown_users": len(np.unique(test.user_codes[rows < 0])),

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from enmf.arrays import Floats, Ints, Mask
 from enmf.errors import InputError
+from enmf.support.arrays import Floats, Ints, Mask
 
 DEFAULTS = {"ranking": ("hr@10", "ndcg@10"), "rating": ("rmse", "mae")}
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from enmf.arrays import Ints
 from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.evaluation.metrics import checked
 from enmf.interactions import Interactions
 from enmf.ops import Candidates, Cells, TopK, top_k_in_blocks
+from enmf.support.arrays import Ints
 
 
 def evaluate(

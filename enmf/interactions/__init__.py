@@ -1,11 +1,11 @@
 """Interaction logs: IDs, files, splits, side information and generated data."""
 
 from enmf.interactions.attributes import Attributes
-from enmf.interactions.columns import pair_columns
-from enmf.interactions.files import read_table
 from enmf.interactions.generated import demo, generate
 from enmf.interactions.links import Link
 from enmf.interactions.log import Interactions
+from enmf.interactions.reading.columns import pair_columns
+from enmf.interactions.reading.files import read_table
 from enmf.interactions.side import Side
 from enmf.interactions.vocabulary import Vocabulary
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from enmf.arrays import Floats, Ints
 from enmf.errors import InputError
-from enmf.interactions.columns import role_of, spelling
-from enmf.interactions.ids import encoded
-from enmf.interactions.quantities import numbers
-from enmf.interactions.table import cells_of, matches
+from enmf.interactions.reading.columns import role_of, spelling
+from enmf.interactions.reading.ids import encoded
+from enmf.interactions.reading.quantities import numbers
+from enmf.interactions.reading.table import cells_of, matches
 from enmf.interactions.vocabulary import Vocabulary
+from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 

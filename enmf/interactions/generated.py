@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from enmf.arrays import Floats, Ints
 from enmf.errors import InputError
 from enmf.interactions.log import Interactions
 from enmf.interactions.vocabulary import Vocabulary
+from enmf.support.arrays import Floats, Ints
 
 _RANK = 4
 _START = 1_704_067_200  # 2024-01-01

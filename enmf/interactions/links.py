@@ -9,11 +9,11 @@ from scipy import sparse
 
 from enmf.errors import InputError
 from enmf.interactions.attributes import indicator, labels, selector
-from enmf.interactions.columns import role_of, spelling
-from enmf.interactions.ids import encoded
-from enmf.interactions.quantities import quantities
+from enmf.interactions.reading.columns import role_of, spelling
+from enmf.interactions.reading.ids import encoded
+from enmf.interactions.reading.quantities import quantities
+from enmf.interactions.reading.table import cells_of
 from enmf.interactions.repeats import last_of_each
-from enmf.interactions.table import cells_of
 from enmf.interactions.vocabulary import Vocabulary
 
 End = Literal["user", "item", "category"]

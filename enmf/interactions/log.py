@@ -11,17 +11,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from enmf.arrays import Floats, Ints, Mask
 from enmf.errors import InputError
-from enmf.interactions import reader, recoding, sources, splits
+from enmf.interactions import recoding, splits
 from enmf.interactions.checksum import checksum
-from enmf.interactions.columns import Column
-from enmf.interactions.files import Dialect, FilePath
-from enmf.interactions.reader import Notation
+from enmf.interactions.reading import reader, sources
+from enmf.interactions.reading.columns import Column
+from enmf.interactions.reading.files import Dialect, FilePath
+from enmf.interactions.reading.reader import Notation
 from enmf.interactions.repeats import Repeats, merged, pick, unmerged
 from enmf.interactions.side import Side
 from enmf.interactions.times import Times, cut_point
 from enmf.interactions.vocabulary import Vocabulary
+from enmf.support.arrays import Floats, Ints, Mask
 
 logger = logging.getLogger("enmf")
 Halves = tuple["Interactions", "Interactions"]

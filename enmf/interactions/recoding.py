@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from enmf.arrays import Ints
 from enmf.errors import InputError
 from enmf.interactions.repeats import merged, unmerged
 from enmf.interactions.vocabulary import Vocabulary
+from enmf.support.arrays import Ints
 
 if TYPE_CHECKING:
     from enmf.interactions.log import Interactions

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from enmf.arrays import Array, Floats, Ints
+from enmf.support.arrays import Array, Floats, Ints
 
 if TYPE_CHECKING:
     from enmf.interactions.log import Interactions

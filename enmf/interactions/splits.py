@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from enmf.arrays import Array, Mask
 from enmf.errors import InputError
 from enmf.interactions.repeats import last_of_each, pick
+from enmf.support.arrays import Array, Mask
 
 if TYPE_CHECKING:
     from enmf.interactions.log import Interactions

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from enmf.arrays import Array, Ints
 from enmf.errors import InputError
+from enmf.support.arrays import Array, Ints
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MOST_SECONDS = 10**11  # The year 5138: a larger number counts a finer unit.

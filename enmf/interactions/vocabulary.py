@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from enmf.arrays import Array, Ints
 from enmf.errors import InputError
+from enmf.support.arrays import Array, Ints
 
 _FEW = 64  # Up to this many IDs, a dict answers sooner than pandas.
 _INT64 = range(-(2**63), 2**63)

@@ -4,7 +4,7 @@ Each has a TensorFlow form, which runs on a GPU and under XLA, and a Numba kerne
 The primitive chooses; a model never asks.
 """
 
-from enmf.ops.cells import Cells, padded_size
+from enmf.kernels.cells import Cells, padded_size
 from enmf.ops.dispatch import constant, tensorflow_only
 from enmf.ops.gram import gram, weighted_error
 from enmf.ops.least_squares import RowProblems, Solution, improve_rows, solve_rows

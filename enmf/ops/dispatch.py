@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Array
-from enmf.private_names import inside_xla
+from enmf.ops.private_names import inside_xla
+from enmf.support.arrays import Array
 
 # LLVM takes too long over wider vectors.
 _WIDEST_KERNEL = 1024

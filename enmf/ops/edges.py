@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats, Ints
-from enmf.ops.cells import padded_size
+from enmf.kernels import edges as kernels
+from enmf.kernels import threads
+from enmf.kernels.cells import padded_size
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, constant, floats, use_kernels
-from enmf.ops.kernels import edges as kernels
-from enmf.ops.kernels import threads
-from enmf.ops.kernels.simd import Width
+from enmf.support.arrays import Floats, Ints
 
 _STRIP = Width(kernels.STRIP)
 

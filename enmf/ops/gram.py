@@ -4,9 +4,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from enmf.kernels import dense
+from enmf.kernels.weighted_error import value_and_gradients
 from enmf.ops.dispatch import call_kernel, floats, pick, use_kernels
-from enmf.ops.kernels import dense
-from enmf.ops.kernels.weighted_error import value_and_gradients
 
 
 def gram(table: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:

@@ -7,13 +7,13 @@ import numpy as np
 import tensorflow as tf
 from scipy.linalg import lapack
 
-from enmf.arrays import Floats, Ints
 from enmf.errors import InputError
-from enmf.ops.cells import Cells
+from enmf.kernels import item_item as kernels
+from enmf.kernels import threads
+from enmf.kernels.cells import Cells
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import constant, use_kernels
-from enmf.ops.kernels import item_item as kernels
-from enmf.ops.kernels import threads
-from enmf.ops.kernels.simd import Width
+from enmf.support.arrays import Floats, Ints
 
 _TILE = 256
 

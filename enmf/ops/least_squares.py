@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats
-from enmf.ops.cells import Cells
+from enmf.kernels import least_squares as kernels
+from enmf.kernels import threads
+from enmf.kernels.cells import Cells
+from enmf.kernels.dense import strip_of
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, constant, floats, part_of, pick, use_kernels
-from enmf.ops.kernels import least_squares as kernels
-from enmf.ops.kernels import threads
-from enmf.ops.kernels.dense import strip_of
-from enmf.ops.kernels.simd import Width
 from enmf.ops.replicas import Replicas, sharing
+from enmf.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats
-from enmf.ops.cells import Cells
-from enmf.ops.kernels import dense, sparse, threads
+from enmf.kernels import dense, sparse, threads
+from enmf.kernels.cells import Cells
 from enmf.ops.products import run_on_cells
+from enmf.support.arrays import Floats
 
 _SMOOTHING = 20  # Added to each count of cells, so that the rarest rows do not lead.
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats, Ints
+from enmf.kernels import outer_convolution as kernels
+from enmf.kernels import threads
+from enmf.kernels.dense import strip_of
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, use_kernels
-from enmf.ops.kernels import outer_convolution as kernels
-from enmf.ops.kernels import threads
-from enmf.ops.kernels.dense import strip_of
-from enmf.ops.kernels.simd import Width
+from enmf.support.arrays import Floats, Ints
 
 
 def outer_convolution(

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats
-from enmf.ops.cells import Cells
+from enmf.kernels import sparse, threads
+from enmf.kernels.cells import Cells
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, constant, floats, part_of, use_kernels
-from enmf.ops.kernels import sparse, threads
-from enmf.ops.kernels.simd import Width
 from enmf.ops.replicas import sharing
+from enmf.support.arrays import Floats
 
 
 def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:

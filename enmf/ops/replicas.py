@@ -5,7 +5,6 @@ Every replica holds all the data and all the weights, and does its share of the 
 
 import contextlib
 import contextvars
-import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -15,9 +14,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Ints
-from enmf.errors import InputError
-from enmf.ops.kernels.threads import balanced_parts
+from enmf.errors import InputError, Option
+from enmf.kernels.threads import balanced_parts
+from enmf.support.arrays import Ints
+from enmf.support.fingerprint import fingerprint
 
 logger = logging.getLogger("enmf")
 Value = TypeVar("Value")
@@ -133,8 +133,7 @@ class Replicas:
     def require_same(self, what: str, describe: Callable[[], Any]) -> None:
         """Raise on every worker unless `describe()`, which JSON can hold, is the same on all."""
         if self.has_other_workers:
-            text = json.dumps(describe(), default=str)
-            digest = np.frombuffer(hashlib.sha256(text.encode()).digest(), np.int64)[None]
+            digest = np.frombuffer(fingerprint(describe()).encode(), np.int64)[None]
             if np.any(self._gather([digest] * len(self._local)).numpy() != digest):
                 raise InputError(f"the workers differ in {what}: each needs the same")
 
@@ -147,11 +146,11 @@ class Replicas:
             try:
                 return json.dumps({"value": compute()}, default=float).encode()
             except InputError as error:
-                return json.dumps({"error": str(error)}).encode()
+                return json.dumps({"error": error.args}, default=vars).encode()
 
         received = json.loads(self.bytes_from_chief(outcome))
         if "error" in received:
-            raise InputError(received["error"])
+            raise InputError(*(x if isinstance(x, str) else Option(**x) for x in received["error"]))
         return received["value"]
 
     def bytes_from_chief(self, compute: Callable[[], bytes]) -> bytes:

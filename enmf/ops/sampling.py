@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats, Ints
-from enmf.ops.cells import Cells
+from enmf.kernels import sampling as kernels
+from enmf.kernels import threads
+from enmf.kernels.cells import Cells
+from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, use_kernels
-from enmf.ops.kernels import sampling as kernels
-from enmf.ops.kernels import threads
-from enmf.ops.kernels.simd import Width
+from enmf.support.arrays import Floats, Ints
 
 
 class Samples(NamedTuple):

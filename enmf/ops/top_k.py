@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from enmf.arrays import Floats, Ints, Mask
 from enmf.errors import InputError
-from enmf.ops.cells import Cells
+from enmf.kernels import threads
+from enmf.kernels import top_k as kernels
+from enmf.kernels.cells import Cells
+from enmf.kernels.simd import Width
+from enmf.kernels.top_k import LANES
 from enmf.ops.dispatch import constant, has_accelerator
-from enmf.ops.kernels import threads
-from enmf.ops.kernels import top_k as kernels
-from enmf.ops.kernels.simd import Width
-from enmf.ops.kernels.top_k import LANES
+from enmf.support.arrays import Floats, Ints, Mask
 
 _SCORES_PER_BLOCK = 1 << 23
 

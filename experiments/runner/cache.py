@@ -17,8 +17,8 @@ import pandas as pd
 import psutil
 import tensorflow as tf
 
-from enmf.files import replacing
 from enmf.selection.runs import Run
+from enmf.support.files import replacing
 from experiments.runner.processor import processor
 
 logger = logging.getLogger("enmf")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import pandas as pd
 
 from enmf import registry
+from enmf.cli import startup
 from enmf.errors import InputError
-from enmf.files import replacing
-from experiments.cli import startup
+from enmf.support.files import replacing
 from experiments.runner.cells import Cell, Measured, model_title
 from experiments.runner.documents import Grid, Page
 from experiments.runner.options import NothingSelected, Options, experiment_flags

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from absl import flags
 
+from enmf.cli import startup
 from enmf.errors import InputError
-from enmf.imports import import_module
-from experiments.cli import startup
+from enmf.support.imports import import_module
 from experiments.runner.options import NothingSelected, Options, experiment_flags
 
 logger = logging.getLogger("enmf")

@@ -6,9 +6,9 @@ from typing import Any
 
 from enmf.core.settings import Range, Search
 from enmf.errors import InputError
-from enmf.files import replacing
 from enmf.hparams import parse
 from enmf.selection.search import tune
+from enmf.support.files import replacing
 from experiments.runner import cache, stored
 from experiments.runner.experiment import csv_of
 from experiments.runner.options import Options

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from enmf.errors import InputError
-from enmf.files import replacing
+from enmf.support.files import replacing
 from experiments.runner.protocols import Protocol
 
 SHIPPED = Path(__file__).parents[1] / "settings"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import enmf
-from experiments.cli.main import run
+from enmf.cli.main import run
 from tests.small import DIM, small_log
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import enmf
-from experiments.cli.main import COMMANDS
+from enmf.cli.main import COMMANDS
 
 FILES = {
     "odd.csv": "who,what,n\nana,tea,1\n",

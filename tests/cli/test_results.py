@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import enmf
-from experiments.cli import blocks
+from enmf.cli import blocks
 
 RECOMMEND = "recommend --load=ranker.keras"
 
@@ -166,9 +166,9 @@ def test_models(cli):
 
 
 def test_long_work_shows_its_progress_on_standard_error(cli, monkeypatch):
-    monkeypatch.setattr("enmf.progress.SECONDS_BETWEEN_LINES", 0)
-    monkeypatch.setattr("enmf.interactions.delimited.CHUNK_CHARACTERS", 5000)
-    monkeypatch.setattr("experiments.cli.blocks.ROWS", 200)
+    monkeypatch.setattr("enmf.support.progress.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("enmf.interactions.reading.delimited.CHUNK_CHARACTERS", 5000)
+    monkeypatch.setattr("enmf.cli.blocks.ROWS", 200)
     trained = cli("train --data=log.csv --hparams=dim=8").err
     assert re.search(r"^Read [1-9]\d+ rows$", trained, re.MULTILINE)
     assert "Epoch 12 of 12: loss" in trained

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enmf import InputError, tables
+from enmf import InputError
+from enmf.cli import tables
 
 IDS = ["0108775015", "007", "NA", "zoë", "=1+1", "+1", "@x", "#N/A", "1" * 21, 'a,"b"\nc']
 FRAME = pd.DataFrame({"user": 2**53 + 1, "item": IDS, "score": np.float32(0.1), "rank": 1})

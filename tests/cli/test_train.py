@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import enmf
-from experiments.cli import report
+from enmf.cli import report
 from tests.small import DIM
 
 SMALL = f"--hparams=dim={DIM}"

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from enmf import private_names
+from enmf.ops import private_names
 
 
 def test_xla_is_noticed_while_tracing():

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import enmf
-from experiments.cli.main import run
+from enmf.cli.main import run
 from tests.distributed.processes import TIMEOUT, finished, started
 from tests.small import DIM, small_log
 

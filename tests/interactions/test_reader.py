@@ -15,7 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enmf.errors import InputError
-from enmf.interactions import Interactions, delimited, ids, read_table
+from enmf.interactions import Interactions, read_table
+from enmf.interactions.reading import delimited, ids
 
 HEADER = "user,item,rating,time\n"
 BODY = "007,tea,4.5,1704189600\n7,mug,3,1710502200\nzoë,tea,2.5,1706778000\n007,mug,5,1704189660\n"

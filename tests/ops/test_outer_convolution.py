@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from enmf.ops.kernels.dense import STRIP
+from enmf.kernels.dense import STRIP
 from enmf.ops.outer_convolution import outer_convolution
 from tests.forms import every_form
 from tests.ops.test_primitives import three_threads  # noqa: F401

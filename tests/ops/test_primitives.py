@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from enmf import ops
-from enmf.ops.kernels import threads
+from enmf.kernels import threads
 from tests.forms import every_form
 
 seeds = st.integers(0, 2**31)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 from enmf import ops
-from enmf.ops.kernels import threads
+from enmf.kernels import threads
 from enmf.ops.sampling import Samples, draw_samples, sampled_scores
 from tests.forms import every_form
 from tests.ops.test_primitives import few, seeds, three_threads  # noqa: F401

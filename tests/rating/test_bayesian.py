@@ -15,8 +15,8 @@ import enmf
 from baselines.rating import BayesianMF, Biases
 from data import catalogue, splits
 from enmf import ops
-from enmf.core.rating_gibbs import draw_rows
-from enmf.core.rating_priors import Features, Prior
+from enmf.core.rating.gibbs import draw_rows
+from enmf.core.rating.priors import Features, Prior
 from enmf.interactions import Side, demo
 from enmf.ops.low_rank import leading_vectors, truncate
 from tests.rating import dense_objectives as dense

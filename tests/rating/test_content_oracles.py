@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 import enmf
 from baselines.rating import GRALS, MSDACF, AutoSVD, AutoSVDpp, SVDpp
-from baselines.rating.contractive import contractive_codes, contractive_loss
 from baselines.rating.graphs import attribute_graph
-from baselines.rating.msda_cf import Denoiser
+from baselines.rating.neural.contractive import contractive_codes, contractive_loss
+from baselines.rating.neural.msda_cf import Denoiser
 from enmf.interactions import Side
 from tests.rating.literal import (
     LOG,

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 import enmf
 from baselines.rating import GCMC, IGMC, SRGCNN
 from baselines.rating.graphs import attribute_graph
-from baselines.rating.levels import Levels
-from baselines.rating.subgraphs import enclosing
-from enmf.core.rating_scale import RatingScale
+from baselines.rating.neural.levels import Levels
+from baselines.rating.neural.subgraphs import enclosing
 from enmf.ops import Cells
+from enmf.ranking.rating_scale import RatingScale
 from tests.rating.literal import (
     ITEMS,
     LOG,

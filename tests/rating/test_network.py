@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import enmf
-from baselines.rating import DSR, HERec, HeteMF, SemRec, SoReg, walks
-from baselines.rating.meta_paths import MetaPath
+from baselines.rating import DSR, HERec, HeteMF, SemRec, SoReg
+from baselines.rating.meta_path import walks
+from baselines.rating.meta_path.meta_paths import MetaPath
 from enmf.interactions import Interactions, Side, generate
 from tests.rating.social_oracles import (
     MEAN,

@@ -12,11 +12,11 @@ from numpy.testing import assert_allclose
 
 import enmf
 from baselines.rating import GCMC
-from baselines.rating.levels import Levels
+from baselines.rating.neural.levels import Levels
 from enmf.core.optimizers import Adam
-from enmf.core.rating_scale import RatingScale
 from enmf.ops import Cells
 from enmf.ops.edges import edge_scores, edge_sums
+from enmf.ranking.rating_scale import RatingScale
 from tests.forms import every_form
 from tests.rating.literal import LOG
 from tests.small import DIM

@@ -1,0 +1,1 @@
+"""The networks and attribute models that the UserReg paper compares with on MovieLens."""

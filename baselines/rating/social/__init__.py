@@ -1,0 +1,1 @@
+"""Models that use links between users."""

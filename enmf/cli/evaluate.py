@@ -1,0 +1,50 @@
+"""enmf evaluate --load=model.keras --test=next_week.csv [--metrics=hr@10,ndcg@10]
+
+A saved model's metrics on interactions that it was not trained on, as rows of metric, value. The
+whole catalogue is ranked for every test user.
+"""
+
+import logging
+
+import pandas as pd
+from absl import flags as absl_flags
+
+from enmf.cli import inputs, loading, outputs
+from enmf.cli.options import Flags
+from enmf.errors import InputError
+
+logger = logging.getLogger("enmf")
+
+METRICS_HELP = (
+    "Of hr@K, ndcg@K, recall@K, precision@K, mrr@K, map@K, coverage@K and, for a rating model, "
+    "rmse and mae. By default hr@10,ndcg@10, or rmse,mae."
+)
+
+
+def define(flags: Flags) -> None:
+    loading.define(flags)
+    flags.add_text("test", "A log of held-out interactions. Required.")
+    absl_flags.DEFINE_alias("data", "test", flags)
+    flags.add_list("metrics", METRICS_HELP)
+    flags.add_text("exclude_pairs", "A log of pairs that are not ranked, such as validation data.")
+    flags.add_switch("per_user", "Give each user's ranking metrics instead of their means.")
+    outputs.define(flags)
+    inputs.define_reader(flags)
+
+
+def main(flags: Flags) -> None:
+    flags.require("load")
+    flags.require("test", "data")
+    outputs.check(flags)
+    model = loading.load(flags)
+    test = inputs.read_log(flags, flags.test, model.data.min_rating)
+    exclude = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs)
+    result = model.measure(model.held_out(test, exclude, flags.metrics))
+    if "users" in result.counts:
+        logger.info("Ranked for %s users", f"{result.counts['users']:,}")
+    if not flags.per_user:
+        outputs.write(flags, pd.DataFrame(result.items(), columns=["metric", "value"]))
+    elif hasattr(result, "per_user"):
+        outputs.write(flags, result.per_user.reset_index())
+    else:
+        raise InputError("--per_user needs a ranking metric, as in --metrics=ndcg@10")

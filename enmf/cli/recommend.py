@@ -1,0 +1,86 @@
+"""enmf recommend --load=model.keras [--users=ana,bob] [--k=10]
+
+Each user's best items, as rows of user, item, score, rank. Without --users, for everyone. With
+--history or --histories, for people whom the model was not trained on.
+"""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enmf.cli import blocks, filters, inputs, loading, names, outputs
+from enmf.cli.options import Flags
+
+logger = logging.getLogger("enmf")
+
+
+def define(flags: Flags) -> None:
+    loading.define(flags)
+    inputs.define_ids(flags, "users", "Whom to recommend to.")
+    flags.add_count("k", "Items in each list.", 10)
+    flags.add_choice(
+        "on_unknown",
+        "For a user without training data: an error, the most popular items, or no list.",
+        ["raise", "popular", "skip"],
+    )
+    flags.add_list("history", "The items of one new person, who is listed as guest.")
+    flags.add_text("histories", "A log of new people's items.")
+    inputs.define_ids(flags, "items", "List only these items.")
+    inputs.define_ids(flags, "exclude", "Never list these items.")
+    flags.add_text("exclude_pairs", "A log of user-item pairs that are never listed.")
+    flags.add_switch("exclude_seen", "--noexclude_seen also lists a user's own items.", True)
+    outputs.define(flags)
+    names.define(flags)
+    inputs.define_reader(flags)
+
+
+def main(flags: Flags) -> None:
+    flags.require("load")
+    if newcomers := flags.given("history", "histories"):
+        flags.forbid(
+            ["users", "users_file", "on_unknown", *newcomers[1:]], f"with --{newcomers[0]}"
+        )
+    if flags.histories is None:
+        flags.forbid(["min_rating"], "without --histories")
+        if flags.exclude_pairs is None:
+            flags.forbid(inputs.READER_FLAGS, "without --histories or --exclude_pairs")
+    outputs.check(flags)
+    model = loading.load(flags)
+    options = {
+        "k": flags.k,
+        "exclude_seen": flags.exclude_seen,
+        "items": filters.allowed(flags, "items", model.data.items, "item"),
+        "exclude": flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs).to_frame(),
+    }
+    lists = (_for_newcomers if newcomers else _for_users)(flags, model, options)
+    outputs.write(flags, names.added(flags, model.data.items, lists))
+
+
+def _for_users(flags: Flags, model: Any, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    data, users = model.data, inputs.read_ids(flags, "users", "user")
+    if users is None:
+        users = data.users.ids[data.trained_users]
+    else:
+        codes = data.users.encode(users)
+        if len(unknown := np.flatnonzero((codes < 0) | ~data.trained_users[codes])):
+            if flags.on_unknown == "raise":  # Before the first list is out.
+                model.recommend([users[place] for place in unknown])
+            fate = "get popular items" if flags.on_unknown == "popular" else "were skipped"
+            logger.warning(f"{len(unknown):,} of {len(users):,} users are unknown, and {fate}")
+    for block in blocks.of(users, min(flags.k, model.num_items)):
+        yield model.recommend(block, on_unknown=flags.on_unknown, **options)
+
+
+def _for_newcomers(flags: Flags, model: Any, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    if flags.history is not None:
+        if (model.data.items.encode(flags.history) < 0).all():
+            logger.warning("No item of --history is known, so these are the popular ones")
+        yield model.recommend_for({"guest": flags.history}, **options)
+        return
+    log = inputs.read_log(flags, flags.histories)
+    for people in blocks.of(range(len(log.users)), min(flags.k, model.num_items)):
+        rows = (log.user_codes >= people.start) & (log.user_codes < people.stop)
+        yield model.recommend_for(log.take(rows), **options)

@@ -1,0 +1,44 @@
+"""enmf similar --load=model.keras [--items=tea,mug | --users=ana] [--k=10]
+
+The nearest items to each item, by the cosine of their vectors, as rows of item, similar, score,
+rank. Without --items, for every item. With --users, the nearest users.
+"""
+
+from enmf.cli import blocks, filters, inputs, loading, names, outputs
+from enmf.cli.options import Flags
+from enmf.errors import InputError
+
+
+def define(flags: Flags) -> None:
+    loading.define(flags)
+    inputs.define_ids(flags, "items", "The items whose neighbours are wanted.")
+    inputs.define_ids(flags, "users", "The users whose neighbours are wanted.")
+    flags.add_count("k", "Neighbours in each list.", 10)
+    inputs.define_ids(flags, "among", "List only these neighbours.")
+    inputs.define_ids(flags, "exclude", "Never list these neighbours.")
+    outputs.define(flags)
+    names.define(flags)
+    inputs.define_encoding(flags)
+
+
+def main(flags: Flags) -> None:
+    flags.require("load")
+    role = "user" if flags.given("users", "users_file") else "item"
+    if role == "user":
+        flags.forbid(["items", "items_file", "item_names"], "with --users")
+    outputs.check(flags)
+    model = loading.load(flags)
+    if (similar := getattr(model, f"similar_{role}s", None)) is None:
+        raise InputError(f"{type(model).__name__} has no {role} vectors to compare; try enmf-ls")
+
+    from enmf.ranking.lists import known_codes
+
+    data = model.data
+    ids, trained = data.users, data.trained_users
+    if role == "item":
+        ids, trained = data.items, data.seen.column_counts > 0
+    query = inputs.read_ids(flags, f"{role}s", role)
+    query = ids.ids[trained if query is None else known_codes(ids, query, role, trained)]
+    among = filters.allowed(flags, "among", ids, role)
+    lists = (similar(block, flags.k, among) for block in blocks.of(query, min(flags.k, len(ids))))
+    outputs.write(flags, names.added(flags, data.items, lists))

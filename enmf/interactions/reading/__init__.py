@@ -1,0 +1,1 @@
+"""From files, frames and matrices to the columns of a log."""

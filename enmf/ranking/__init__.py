@@ -1,0 +1,1 @@
+"""From IDs, histories and a scorer to lists. Nothing here imports TensorFlow."""

@@ -1,0 +1,98 @@
+"""A model's scores from stock TensorFlow operations alone, on codes."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
+
+from enmf import ops
+from enmf.core.factor_model import FactorModel
+from enmf.errors import InputError
+from enmf.support.arrays import Array
+
+_ENTRIES_PER_BLOCK = 1 << 23
+
+
+def scorer_of(model: Any) -> "Factors | Histories":
+    if isinstance(model, FactorModel):
+        return Factors(model)
+    if hasattr(model, "score_histories"):
+        return Histories(model)
+    raise InputError(
+        f"{type(model).__name__} cannot be exported, as it is neither a factor model nor an "
+        "item-to-item one; serve lists that `recommend` wrote beforehand"
+    )
+
+
+def stored(values: Array) -> tf.Variable:
+    """As a variable, since the constants of a graph are limited to 2 GB."""
+    return tf.Variable(values, trainable=False)
+
+
+class SparseRows(tf.Module):
+    def __init__(self, indptr: Array, columns: Array) -> None:
+        super().__init__()
+        self._indptr = stored(indptr.astype(np.int64))
+        self._columns = stored(columns.astype(np.int32))
+
+    def entries(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """For each entry of these rows: its row's place in `rows`, its column, and its index."""
+        spans = tf.ragged.range(tf.gather(self._indptr, rows), tf.gather(self._indptr, rows + 1))
+        columns = tf.cast(tf.gather(self._columns, spans.values), tf.int64)
+        return spans.value_rowids(), columns, spans.values
+
+
+def spread(owners: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: list[Any]) -> tf.Tensor:
+    """The dense matrix in which `values` are added up at (owners, columns)."""
+    return tf.scatter_nd(tf.stack([owners, columns], 1), values, tf.cast(shape, tf.int64))
+
+
+class Factors(tf.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        users, items = model.factor_arrays()
+        untrained = model.data.seen.column_counts[:, None] == 0
+        if model.task == "rating" and not model.scores_untrained and untrained.any():
+            # One more factor gives an item without ratings the user's usual rating.
+            everyone = np.arange(model.num_users)
+            users = np.column_stack([users, model.fallback(everyone, np.full_like(everyone, -1))])
+            items = np.hstack([items * ~untrained, untrained])
+        self._users, self._items = (stored(one.astype(np.float32)) for one in (users, items))
+
+    def rows(self, users: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(tf.gather(self._users, users), self._items, transpose_b=True)
+
+    def pairs(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.gather(self._users, users) * tf.gather(self._items, items), 1)
+
+
+class Histories(tf.Module):
+    """For a model whose scores are the sum of what each item of a history scores alone."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self._count = count = model.num_items
+        positives, size = model.data.positives, max(1, _ENTRIES_PER_BLOCK // count)
+        self._histories = SparseRows(positives.indptr, positives.columns)
+        alone = ops.Cells.of(sparse.eye_array(count, format="csr"))
+        blocks = np.split(np.arange(count, dtype=np.int32), range(size, count, size))
+        scores = (np.asarray(model.score_histories(alone.take_rows(block))) for block in blocks)
+        votes = sparse.vstack([sparse.csr_array(block) for block in scores], format="csr")
+        dense = votes.nnz > count**2 // 4
+        self._values = stored(votes.toarray() if dense else votes.data)
+        self._votes = None if dense else SparseRows(votes.indptr, votes.indices)
+
+    def rows(self, users: tf.Tensor) -> tf.Tensor:
+        owners, history, _ = self._histories.entries(users)
+        shape = [tf.size(users), self._count]
+        if self._votes is None:
+            cells, ones = tf.stack([owners, history], 1), tf.ones_like(history, tf.float32)
+            histories = tf.SparseTensor(cells, ones, tf.cast(shape, tf.int64))
+            return tf.sparse.sparse_dense_matmul(histories, self._values)
+        voters, items, at = self._votes.entries(history)
+        return spread(tf.gather(owners, voters), items, tf.gather(self._values, at), shape)
+
+    def pairs(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        distinct, places = tf.unique(users)
+        return tf.gather_nd(self.rows(distinct), tf.stack([places, items], 1))
