@@ -8,7 +8,7 @@ import numpy as np
 
 from enmf.cli import inputs
 from enmf.cli.options import Flags
-from enmf.interactions import Interactions
+from enmf.interactions import Interactions, holdout
 
 logger = logging.getLogger("enmf")
 
@@ -48,7 +48,7 @@ def hold_out(
 ) -> tuple[Interactions, Interactions]:
     # Holding out only liked rows would test a rating model on high ratings alone.
     source = log.with_min_rating(None) if task == "rating" else log
-    rest, held, how = source.hold_out(seed)
+    rest, held, _, how, _ = holdout.hold_out(source, "last", seed=seed)
     if learned is not None:
         held = held.take(~_known(held, learned))
         rest = source.take(~_among(source, held))

@@ -2,9 +2,10 @@
 
 import logging
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from enmf.errors import InputError
+from enmf.interactions import periods as calendar
 from enmf.interactions import recoding, splits
 from enmf.interactions.checksum import checksum
 from enmf.interactions.reading import reader, sources
@@ -290,8 +292,11 @@ class Interactions:
     def split_last(self, by: str = "time", seed: int = 0) -> Halves:
         """Hold out one liked item of each user who has two or more: (the rest, the held rows).
 
-        `by` is "time" (ties follow row order), "row" or "random".
+        `by` is "time" (ties follow row order), "row" or "random". With "basket" it holds out all
+        the events of the user's last moment, so a pair that recurs can be in both parts.
         """
+        if by == "basket":
+            return self._cut(splits.last_baskets)
         return self._halves(splits.last_rows(self, by, seed))
 
     def split_random(self, share: float, seed: int = 0) -> Halves:
@@ -303,18 +308,38 @@ class Interactions:
 
         Events are cut before repeats are merged, so a pair that recurs can be in both parts.
         """
-        raw = unmerged(self)
-        if raw.times is None or not len(raw):
-            raise InputError("this log has no times; use split_random or split_last(by='random')")
-        tick = cut_point(time, Times(raw.times, raw.ticks_per_second))
-        before, after = raw._halves(raw.times >= tick)
-        return (before, after) if raw is self else (merged(before), merged(after))
 
-    def hold_out(self, seed: int = 0) -> tuple["Interactions", "Interactions", str]:
-        """`split_last` by time if there are times, else at random, and words that say which."""
-        if self.times is None:
-            return *self.split_last("random", seed), "one random item of each user (no times given)"
-        return *self.split_last("time"), "the latest item of each user, by time"
+        def later(events: Interactions) -> Mask:
+            times = splits.times_of(events)
+            return times >= cut_point(time, Times(times, events.ticks_per_second))
+
+        return self._cut(later)
+
+    def backtest(self, periods: int = 1, length: Any = None) -> Iterator[Halves]:
+        """(The events before it, the events in it) for each of the last periods, oldest first.
+
+        `length` is like "14d", or a timedelta. By default it is derived from the log.
+        """
+        events = unmerged(self)
+        edges = calendar.last_periods(events, periods, length).edges
+        calendar.check_filled(events, edges)
+        return (self.period(start, end) for start, end in pairwise(edges))
+
+    def period(self, start: int, end: int) -> Halves:
+        """(The events before the tick `start`, those from then until just before `end`)."""
+        before, after = self._cut(lambda events: splits.times_of(events) >= start)
+        if splits.times_of(after).max(initial=start) >= end:
+            after = after._cut(lambda events: splits.times_of(events) >= end)[0]
+        return before, after
+
+    def _cut(self, held: Callable[["Interactions"], Mask]) -> Halves:
+        """Split the raw events, and merge each part again."""
+        events = unmerged(self)
+        if events is self:
+            return self._halves(held(self))
+        rest, chosen = events._halves(held(events))
+        del events
+        return merged(rest), merged(chosen)
 
     def _halves(self, held: Mask) -> Halves:
         return self.take(~held), self.take(held)

@@ -1,19 +1,85 @@
 """Which rows a split holds out, and which rows a minimum-count filter keeps."""
 
 import numbers
-from typing import TYPE_CHECKING
+from collections.abc import Sized
+from typing import Protocol
 
 import numpy as np
 
 from enmf.errors import InputError
 from enmf.interactions.repeats import last_of_each, pick
-from enmf.support.arrays import Array, Mask
+from enmf.support.arrays import Array, Ints, Mask
 
-if TYPE_CHECKING:
-    from enmf.interactions.log import Interactions
+_RANDOM_SHARE = 0.1
 
 
-def last_rows(log: "Interactions", by: str, seed: int) -> Mask:
+class Rows(Protocol):
+    """What a split needs to know of a log."""
+
+    @property
+    def users(self) -> Sized: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def user_codes(self) -> Ints: ...
+    @property
+    def item_codes(self) -> Ints: ...
+    @property
+    def times(self) -> Ints | None: ...
+    @property
+    def ticks_per_second(self) -> int: ...
+    @property
+    def liked(self) -> Mask | None: ...
+    def __len__(self) -> int: ...
+
+
+def times_of(log: Rows) -> Ints:
+    if log.times is None:
+        raise InputError("this log has no times; use split_random or split_last(by='random')")
+    return log.times
+
+
+def targets(log: Rows) -> Mask | None:
+    """The rows that a list should foretell; None for all."""
+    return log.liked
+
+
+def last_targets(log: Rows) -> Ints:
+    """The time of each user's last target; the least int64 if there is none."""
+    users, times = log.user_codes, times_of(log)
+    if (rows := targets(log)) is not None:
+        users, times = users[rows], times[rows]
+    last = np.full(len(log.users), np.iinfo(np.int64).min)
+    np.maximum.at(last, users, times)
+    return last
+
+
+def last_baskets(events: Rows) -> Mask:
+    """The events from each user's last target on, if the user liked something before it."""
+    held: Mask = times_of(events) >= last_targets(events)[events.user_codes]
+    earlier = ~held if events.liked is None else ~held & events.liked
+    held &= mask_of(events.user_codes[earlier], len(events.users))[events.user_codes]
+    return held
+
+
+def random_rows_of_users(log: Rows, seed: int) -> Mask:
+    """About a tenth of each user's rows: at least one target, and never every liked row."""
+    draws = _generator(seed).random(len(log), np.float32)
+    held: Mask = draws > 1 - _RANDOM_SHARE
+    held[_last_among(log, targets(log), draws)] = True
+    held[_last_among(log, log.liked, np.negative(draws, out=draws))] = False
+    return held
+
+
+def _last_among(log: Rows, among: Mask | None, order: Array) -> Ints:
+    """The row that is last by `order` among these, of each user who has one."""
+    rows = None if among is None else np.flatnonzero(among)
+    users, order = (one if rows is None else one[rows] for one in (log.user_codes, order))
+    last = last_of_each(users, len(log.users), order)
+    return last[last >= 0] if rows is None else rows[last[last >= 0]]
+
+
+def last_rows(log: Rows, by: str, seed: int) -> Mask:
     """The last liked row of each user who has two or more."""
     order: Array | None
     if by == "time":
@@ -25,7 +91,7 @@ def last_rows(log: "Interactions", by: str, seed: int) -> Mask:
     elif by == "row":
         order = None
     else:
-        raise InputError(f"by must be 'time', 'row' or 'random', not {by!r}")
+        raise InputError(f"by must be 'time', 'basket', 'row' or 'random', not {by!r}")
 
     rows = None if log.liked is None else np.flatnonzero(log.liked)
     users = log.user_codes if rows is None else log.user_codes[rows]
@@ -50,7 +116,7 @@ def mask_of(rows: Array, total: int) -> Mask:
     return mask
 
 
-def frequent_rows(log: "Interactions", min_user: int, min_item: int, repeat: bool) -> Mask:
+def frequent_rows(log: Rows, min_user: int, min_item: int, repeat: bool) -> Mask:
     """The rows left after dropping rare items and then rare users."""
     if not all(isinstance(least, numbers.Integral) for least in (min_user, min_item)):
         raise InputError(f"min_user and min_item must be whole numbers: {min_user!r}, {min_item!r}")

@@ -39,6 +39,8 @@ def from_datetimes(values: Any) -> Times:
 
 def cut_point(time: Any, times: Times) -> int:
     """The first tick at or after `time`, which must leave events on both sides."""
+    if not len(times.ticks):
+        raise InputError("this log has no rows to split")
     first, last = int(times.ticks.min()), int(times.ticks.max())
     if isinstance(time, str):
         time = _from_text(time)
@@ -49,7 +51,7 @@ def cut_point(time: Any, times: Times) -> int:
         ticks, unit = from_datetimes([pd.Timestamp(time)])
         readings = [(int(ticks[0]), unit)]
     else:
-        raise InputError(f"split_at needs a Unix time or a date such as '2024-03-31', not {time!r}")
+        raise InputError(f"a cut needs a Unix time or a date such as '2024-03-31', not {time!r}")
     for number, unit in readings:
         top, bottom = number.as_integer_ratio()
         tick = -(-top * times.per_second // (bottom * unit))

@@ -8,7 +8,7 @@ import numpy as np
 
 from enmf.errors import InputError
 from enmf.evaluation.metrics import OF_ERRORS
-from enmf.interactions import Interactions
+from enmf.interactions import Interactions, holdout
 
 logger = logging.getLogger("enmf")
 
@@ -21,7 +21,7 @@ def hold_out(log: Interactions, metric: str, seed: int) -> tuple[Interactions, I
         rest, held = log.split_random(_RATINGS_HELD_OUT, seed)
         how = f"a random {_RATINGS_HELD_OUT:.0%} of the ratings"
     else:
-        rest, held, how = log.hold_out(seed)
+        rest, held, _, how, _ = holdout.hold_out(log, "last", seed=seed)
     logger.info("Holding out %s", how)
     return rest, held
 

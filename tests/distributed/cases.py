@@ -18,7 +18,7 @@ from enmf import ops
 from tests.small import DIM, small_log
 
 LOG = small_log()
-TRAIN, TEST, _ = LOG.hold_out(0)
+TRAIN, TEST = LOG.split_last()
 WEIGHTED = TRAIN.to_frame()[["user", "item"]].assign(weight=1.0 + np.arange(len(TRAIN)) % 3)
 CASES = {}
 

@@ -121,9 +121,6 @@ def test_without_times_nothing_splits_by_row_in_silence():
     for split in (log.split_last, lambda: log.split_at(1)):
         with pytest.raises(InputError, match="no times"):
             split()
-    _, held, description = log.hold_out()
-    assert "random" in description and set(held.item_codes) == {0, 1}
-    assert "time" in log_of([(1, 1, 1, 1, 1)]).hold_out()[2]
 
 
 def test_filter_once_and_to_a_fixed_point():
@@ -195,7 +192,7 @@ def test_checksum_follows_the_contents():
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda log: log.split_last(by="date"), "'time', 'row' or 'random'"),
+        (lambda log: log.split_last(by="date"), "'basket', 'row' or 'random'"),
         (lambda log: log.split_random(10), "between 0 and 1"),
         (lambda log: log.split_at("2030-01-01"), "one side empty"),
         (lambda log: log.split_at("01/02/2024"), "a date such as"),
