@@ -9,7 +9,8 @@ from baselines.ranking.item_item import ItemItemModel
 from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
-from enmf.ops.item_item import ridge_inverse, sparse_wide
+from enmf.kernels.wide_products import sparse_wide
+from enmf.ops.item_item import ridge_inverse
 from enmf.support.arrays import Floats
 from enmf.support.memory import require_memory
 

@@ -9,7 +9,7 @@ from baselines.ranking.item_item import ItemItemModel
 from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
-from enmf.ops.item_item import nearest_columns, sparse_sparse
+from enmf.kernels.wide_products import nearest_columns, sparse_sparse
 from enmf.support.arrays import Floats
 
 _SIDES = ("history", "candidate")

@@ -112,7 +112,7 @@ class FactorModel(Recommender):
             if query is None
             else lists.known_codes(ids, query, role, trained)
         )
-        k, excluded, allowed = lists.candidates(k, ids, ids, selves, only, exclude)
+        k, excluded, allowed, *_ = lists.candidates(k, ids, ids, selves, only, exclude)
         eligible = ops.Candidates(k, excluded, trained if allowed is None else trained & allowed)
         columns = pd.Index([role, "similar", "score", "rank"])
         return lists.as_frame(index.search(units, codes, eligible), ids, codes, ids, columns)

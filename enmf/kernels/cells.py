@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -174,3 +175,8 @@ def padded_size(size: int) -> int:
     """`size` rounded up to a power of two or 1.5 times one: XLA compiles once for each shape."""
     power = 1 << max(size - 1, 255).bit_length()
     return power * 3 // 4 if size <= power * 3 // 4 else power
+
+
+def part_of(values: Any, span: slice | Ints) -> Any:
+    """`values[span]`, where one value stands for that value everywhere."""
+    return values if np.shape(values)[:1] in ((), (1,)) else values[span]

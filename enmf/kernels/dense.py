@@ -9,7 +9,8 @@ import numpy as np
 from llvmlite import binding
 
 from enmf.kernels import threads
-from enmf.kernels.simd import Width, at, half, helper, kernel, load, prefetch, store, zeros
+from enmf.kernels.compiling import helper, kernel
+from enmf.kernels.simd import Width, at, half, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 CHUNK = 64

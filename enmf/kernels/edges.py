@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from enmf.kernels.simd import at, dot, half, kernel, load, store, zeros
+from enmf.kernels.compiling import kernel
+from enmf.kernels.simd import at, dot, half, load, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 STRIP = 16

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from enmf.kernels.simd import at, helper, kernel, load, prefetch, store, zeros
+from enmf.kernels.compiling import helper, kernel
+from enmf.kernels.simd import at, load, prefetch, store, zeros
 from enmf.kernels.top_k import replace_worst
 from enmf.support.arrays import Floats, Ints
 

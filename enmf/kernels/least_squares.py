@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from enmf.kernels.compiling import helper, kernel
 from enmf.kernels.dense import CHUNK, add_outer_products, row_times
-from enmf.kernels.simd import at, dot, half, helper, kernel, load, prefetch, store, zeros
+from enmf.kernels.simd import at, dot, half, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 TINY = np.float32(1e-30)

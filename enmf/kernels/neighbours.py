@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from enmf.kernels.simd import helper, kernel
+from enmf.kernels.compiling import helper, kernel
 from enmf.support.arrays import Floats, Ints
 
 Compressed = tuple[Ints, Ints, Floats]

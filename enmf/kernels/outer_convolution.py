@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from enmf.kernels.compiling import helper, kernel
 from enmf.kernels.dense import four_rows_times, next_four, strip_columns
-from enmf.kernels.simd import dot, helper, kernel, load, store, where_positive
+from enmf.kernels.simd import dot, load, store, where_positive
 from enmf.support.arrays import Floats, Ints
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from enmf.kernels.simd import at, dot, helper, kernel, load, prefetch, store, zeros
+from enmf.kernels.compiling import helper, kernel
+from enmf.kernels.simd import at, dot, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 _AHEAD = 8

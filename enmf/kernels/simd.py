@@ -29,15 +29,10 @@ from numba.extending import (
     unbox,
 )
 
-# Sums may be reordered and fused, but infinities and NaNs keep their meaning.
-FAST_MATH = ("contract", "reassoc", "nsz", "arcp")
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": set(FAST_MATH)}
+from enmf.kernels.compiling import FAST_MATH, helper
 
-kernel = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
-"""Decorates a function that Python calls."""
-
-helper = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-"""Decorates a function that only kernels call."""
+WIDEST = 1024
+"""The most floats in a vector: LLVM takes too long over more."""
 
 _FLOAT, _INT32 = ir.FloatType(), ir.IntType(32)
 # One LLVM vector of the full width would be simpler, but is many times slower unless that width

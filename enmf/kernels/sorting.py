@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enmf.kernels import threads
-from enmf.kernels.simd import kernel
+from enmf.kernels.compiling import kernel
 from enmf.support.arrays import Array, Ints
 
 _WORK_PER_ENTRY = 40  # A scattered access takes as long as this many multiply-adds.

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from enmf.kernels.simd import at, dot, kernel, load, prefetch, store, zeros
+from enmf.kernels.compiling import kernel
+from enmf.kernels.simd import at, dot, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from enmf.kernels.simd import helper, kernel
+from enmf.kernels.compiling import helper, kernel
 from enmf.support.arrays import Array, Ints
 
 OTHER_USER, OTHER_ITEM = 2, 3

@@ -6,6 +6,7 @@ threading layer aborts the process when two Python threads enter it at once.
 
 import functools
 import itertools
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -24,6 +25,10 @@ _WORK_PER_THREAD = 2_000_000
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="enmf")
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has the pool, but none of its threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def thread_count(work: float) -> int:

@@ -9,15 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from enmf.kernels.compiling import helper, kernel
 from enmf.kernels.dense import STRIP, four_rows_times, next_four, row_times
-from enmf.kernels.simd import helper, kernel, lanes_at_least, load, lowest_bit, store
-from enmf.support.arrays import Floats, Ints
+from enmf.kernels.simd import lanes_at_least, load, lowest_bit, store
+from enmf.support.arrays import Floats, Ints, Mask
 
 LANES = STRIP
 """Items in a panel: four users' scores for them must fit in the registers."""
 
 _USERS_PER_BLOCK = 128
 _ROUNDING_MARGIN = np.float32(1.001)
+
+
+Excluded = tuple[Ints, Ints, Ints]
+"""A CSR pattern's indptr and columns, and for each list its row there."""
 
 
 class Panels(NamedTuple):
@@ -44,13 +49,23 @@ def replace_worst(scores: Floats, ties: Ints, user: int, size: int, score: float
     scores[user, hole], ties[user, hole] = score, tie
 
 
+@helper
+def sort_heap(scores: Floats, ties: Ints, user: int, item_of_tie_rank: Ints) -> None:
+    """Turn the user's heap into their list: best first, and with items in place of tie ranks."""
+    for size in range(ties.shape[1] - 1, -1, -1):  # The worst moves to the end.
+        worst_score, worst_tie = scores[user, 0], ties[user, 0]
+        replace_worst(scores, ties, user, size, scores[user, size], ties[user, size])
+        scores[user, size] = worst_score
+        ties[user, size] = item_of_tie_rank[worst_tie] if worst_tie >= 0 else -1
+
+
 @kernel
 def top_k(
     width: Any,
     panel_arrays: tuple[Any, ...],
     users: Floats,
     rows: Ints,
-    excluded: tuple[Ints, Ints],
+    excluded: Excluded,
     open_slots: Ints,
     items: Ints,
     scores: Floats,
@@ -62,7 +77,7 @@ def top_k(
     `open_slots` has a word for each panel, with a bit set for each item that may be listed.
     """
     # Numba is slow to accept a named tuple from Python, which matters for a single user.
-    panels, (indptr, columns) = Panels(*panel_arrays), excluded
+    panels, (indptr, columns, excluded_rows) = Panels(*panel_arrays), excluded
     dim, k = users.shape[1], items.shape[1]
     block = min(_USERS_PER_BLOCK, last - first + 1)
     eligible = np.empty((block, len(open_slots)), np.int64)
@@ -79,7 +94,7 @@ def top_k(
                 scores[base + i, place], items[base + i, place] = -np.inf, -1
             for panel in range(len(open_slots)):
                 eligible[i, panel] = open_slots[panel]
-            for j in range(indptr[row], indptr[row + 1]):
+            for j in range(indptr[excluded_rows[base + i]], indptr[excluded_rows[base + i] + 1]):
                 slot = np.uintp(panels.slot_of_item[columns[j]])
                 eligible[i, slot // LANES] &= ~(1 << np.intp(slot % LANES))
 
@@ -123,8 +138,37 @@ def top_k(
                             replace_worst(scores, items, user, k, score, tie)
 
         for user in range(base, base + count):
-            for size in range(k - 1, -1, -1):  # Heapsort: the worst moves to the end.
-                worst_score, worst_tie = scores[user, 0], items[user, 0]
-                replace_worst(scores, items, user, size, scores[user, size], items[user, size])
-                scores[user, size] = worst_score
-                items[user, size] = panels.item_of_tie_rank[worst_tie] if worst_tie >= 0 else -1
+            sort_heap(scores, items, user, panels.item_of_tie_rank)
+
+
+@kernel
+def best_of_rows(
+    block: Floats,
+    excluded: Excluded,
+    allowed: Mask,
+    tie_ranks: tuple[Ints, Ints],
+    items: Ints,
+    scores: Floats,
+    first: int,
+    last: int,
+) -> None:
+    """`top_k` for a block that holds every score. An item that scores -inf is never listed."""
+    (indptr, columns, rows), (ranks, item_of_rank) = excluded, tie_ranks
+    eligible, k = allowed.copy(), items.shape[1]
+    for user in range(first, last):
+        own = columns[indptr[rows[user]] : indptr[rows[user] + 1]]
+        for item in own:
+            eligible[item] = False
+        for place in range(k):
+            scores[user, place], items[user, place] = -np.inf, -1
+        floor = scores[user, 0]
+        for item in range(np.uintp(len(eligible))):
+            score = block[user, item]
+            if score < floor or not eligible[item] or score == -np.inf:
+                continue
+            if score > floor or ranks[item] > items[user, 0]:
+                replace_worst(scores, items, user, k, score, ranks[item])
+                floor = scores[user, 0]
+        for item in own:
+            eligible[item] = allowed[item]
+        sort_heap(scores, items, user, item_of_rank)

@@ -8,7 +8,8 @@ import numpy as np
 
 from enmf.errors import InputError
 from enmf.kernels import dense, threads
-from enmf.kernels.simd import Width, at, dot, kernel, load, prefetch, store, zeros
+from enmf.kernels.compiling import kernel
+from enmf.kernels.simd import Width, at, dot, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 

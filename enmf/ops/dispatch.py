@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from enmf.kernels.simd import WIDEST
 from enmf.ops.private_names import inside_xla
 from enmf.support.arrays import Array
-
-# LLVM takes too long over wider vectors.
-_WIDEST_KERNEL = 1024
 
 _kernels_allowed = contextvars.ContextVar("kernels_allowed", default=True)
 
@@ -37,7 +35,7 @@ def use_kernels(*tables: tf.Tensor) -> bool:
     """Whether the Numba form can serve a call on these tables, here."""
     return (
         _kernels_allowed.get()
-        and all(t.dtype == "float32" and 0 < (t.shape[-1] or 0) <= _WIDEST_KERNEL for t in tables)
+        and all(t.dtype == "float32" and 0 < (t.shape[-1] or 0) <= WIDEST for t in tables)
         and not has_accelerator()
         and not inside_xla()
     )
@@ -74,11 +72,6 @@ def floats(values: Any) -> tf.Tensor:
 def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
     """`values[indices]`, where one value stands for that value everywhere."""
     return tf.gather(values, tf.minimum(indices, tf.shape(values)[0] - 1))
-
-
-def part_of(values: Any, span: slice) -> Any:
-    """`values[span]`, where one value stands for that value everywhere."""
-    return values if np.shape(values)[:1] in ((), (1,)) else values[span]
 
 
 def _capture(value: Any) -> tf.Tensor:

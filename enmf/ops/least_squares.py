@@ -1,57 +1,19 @@
 """One small least-squares problem for each row of a sparse matrix: half a sweep of ALS."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from enmf.kernels import least_squares as kernels
-from enmf.kernels import threads
-from enmf.kernels.cells import Cells
-from enmf.kernels.dense import strip_of
-from enmf.kernels.simd import Width
-from enmf.ops.dispatch import call_kernel, constant, floats, part_of, pick, use_kernels
+from enmf.kernels import row_problems
+from enmf.kernels.cells import part_of
+from enmf.kernels.row_problems import RowProblems
+from enmf.ops.dispatch import call_kernel, constant, floats, pick, use_kernels
 from enmf.ops.replicas import Replicas, sharing
 from enmf.support.arrays import Floats
-
-
-@dataclass(frozen=True)
-class RowProblems:
-    """For each row r, with cells j in columns v and q = table[v], the x that minimises
-
-        sum_j weights[j] * (targets[j] - offsets[v] - x.q)^2
-        + gram_scales[r] * (x' gram x - sum_j gram_weights[v] * (x.q)^2)
-        + sum_f (boost * A[f, f] + ridge[r]) * x[f]^2  -  2 pull[r].x
-
-    where x'Ax is the quadratic part of the first two lines. One number (for `pull`, one row)
-    stands for the same everywhere.
-
-    With `gram = ops.gram(table, gram_weights)` the second line is the error on the missing
-    cells, as in ENMF and WMF. With `gram_weights = 0`, `gram` is the precision of a Gaussian
-    prior, and `pull` is that times the prior's mean.
-    """
-
-    cells: Cells
-    table: tf.Tensor
-    weights: Any = 1.0
-    targets: Any = 1.0
-    offsets: Any = 0.0
-    gram: tf.Tensor | None = None
-    gram_scales: Any = 1.0
-    gram_weights: Any = 0.0
-    ridge: Any = 0.0
-    boost: Any = 0.0
-    pull: tf.Tensor | None = None
-
-    def span(self, rows: slice) -> "RowProblems":
-        """The problems of a range of rows."""
-        cells, of_cells = self.cells.span(rows)
-        spans = dict.fromkeys(["weights", "targets"], of_cells)
-        spans |= dict.fromkeys(["gram_scales", "ridge", "pull"], rows)
-        parts = {name: part_of(getattr(self, name), span) for name, span in spans.items()}
-        return replace(self, cells=cells, **parts)
 
 
 class Solution(NamedTuple):
@@ -68,7 +30,7 @@ def solve_rows(problems: RowProblems, noise: tf.Tensor | None = None) -> Solutio
     """
     dim = problems.table.shape[1]
     noise = np.zeros((1, dim), np.float32) if noise is None else noise
-    cell_work, row_work = dim * max(dim, 16), dim**3
+    cell_work, row_work = row_problems.exact_work(dim)
     if replicas := sharing():
 
         def solve(own: RowProblems, rows: slice) -> Solution:
@@ -77,12 +39,7 @@ def solve_rows(problems: RowProblems, noise: tf.Tensor | None = None) -> Solutio
         return _by_replicas(replicas, solve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
         return _TensorProblems(problems).solve(floats(noise))
-
-    def compute(arrays: kernels.Problems, noise: Floats, out: Floats) -> list[float]:
-        bounds = threads.balanced_ranges(arrays.indptr, cell_work, row_work)
-        return threads.run(kernels.cholesky, bounds, Width(dim), strip_of(dim), arrays, noise, out)
-
-    return _by_kernel(compute, problems, noise)
+    return _by_kernel(row_problems.solve, problems, noise)
 
 
 def improve_rows(
@@ -94,7 +51,7 @@ def improve_rows(
     """
     dim = problems.table.shape[1]
     start = tf.ensure_shape(start, [problems.cells.shape[0], dim])
-    cell_work, row_work = 12 * max(dim, 16), 3 * dim * max(dim, 64)
+    cell_work, row_work = row_problems.step_work(dim)
     if replicas := sharing():
 
         def improve(own: RowProblems, rows: slice) -> Solution:
@@ -103,13 +60,9 @@ def improve_rows(
         return _by_replicas(replicas, improve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
         return _TensorProblems(problems).improve(start, steps, relaxation)
-
-    def compute(arrays: kernels.Problems, start: Floats, out: Floats) -> list[float]:
-        bounds = threads.balanced_ranges(arrays.indptr, cell_work, row_work)
-        arguments = Width(dim), arrays, start, steps, np.float32(relaxation), out
-        return threads.run(kernels.conjugate_gradients, bounds, *arguments)
-
-    return _by_kernel(compute, problems, start)
+    return _by_kernel(
+        partial(row_problems.improve, steps=steps, relaxation=relaxation), problems, start
+    )
 
 
 def _by_replicas(
@@ -127,16 +80,8 @@ def _by_replicas(
     return Solution(tf.ensure_shape(rows, shape), tf.reduce_sum(objectives))
 
 
-def _inputs(problems: RowProblems) -> dict[str, Any]:
-    """The problems' numbers, in the order of the kernels' fields."""
-    dim = problems.table.shape[1]
-    absent = {"gram": np.zeros((dim, dim), np.float32), "pull": np.zeros((1, dim), np.float32)}
-    given = {name: getattr(problems, name) for name in kernels.Problems._fields[2:]}
-    return {name: absent[name] if value is None else value for name, value in given.items()}
-
-
 def _by_kernel(compute: Any, problems: RowProblems, per_row: Any) -> Solution:
-    cells, inputs = problems.cells, _inputs(problems)
+    cells, inputs = problems.cells, problems.numbers()
     shape = cells.shape[0], problems.table.shape[1]
     tf.ensure_shape(problems.table, [cells.shape[1], None])
     # Arrays, which may be as long as the log, go to the kernel without passing TensorFlow.
@@ -144,12 +89,10 @@ def _by_kernel(compute: Any, problems: RowProblems, per_row: Any) -> Solution:
     tensors = {name: floats(value) for name, value in inputs.items() if tf.is_tensor(value)}
 
     def on_arrays(*values: Floats) -> tuple[Floats, np.float32]:
-        *fields, per_row = map(
-            threads.readonly, (inputs | dict(zip(tensors, values, strict=True))).values()
-        )
-        out = threads.aligned_table(*shape)
-        arrays = kernels.Problems(cells.indptr, cells.columns, *fields)
-        return out, np.float32(sum(compute(arrays, per_row, out)))
+        arrays = inputs | dict(zip(tensors, values, strict=True))
+        per_row = arrays.pop("per_row")
+        rows, objective = compute(RowProblems(cells, **arrays), per_row)
+        return rows, np.float32(objective)
 
     return Solution(*call_kernel(on_arrays, list(tensors.values()), [shape, ()]))
 
@@ -158,7 +101,7 @@ class _TensorProblems:
     """The TensorFlow form, which works on all rows at once."""
 
     def __init__(self, problems: RowProblems) -> None:
-        given = {name: floats(value) for name, value in _inputs(problems).items()}
+        given = {name: floats(value) for name, value in problems.numbers().items()}
         self.count = problems.cells.shape[0]
         self.rows, columns = constant(problems.cells.rows), constant(problems.cells.columns)
         self.vectors = tf.gather(given["table"], columns)

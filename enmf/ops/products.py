@@ -6,9 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from enmf.kernels import sparse, threads
-from enmf.kernels.cells import Cells
+from enmf.kernels.cells import Cells, part_of
 from enmf.kernels.simd import Width
-from enmf.ops.dispatch import call_kernel, constant, floats, part_of, use_kernels
+from enmf.ops.dispatch import call_kernel, constant, floats, use_kernels
 from enmf.ops.replicas import sharing
 from enmf.support.arrays import Floats
 

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 import enmf
 from enmf import ops
-from enmf.ops.item_item import nearest_columns, ridge_inverse, sparse_sparse, sparse_wide
+from enmf.kernels.wide_products import nearest_columns, sparse_sparse, sparse_wide
+from enmf.ops.item_item import ridge_inverse
 from tests.forms import every_form
 from tests.ops.test_primitives import dense, draw, seeds, three_threads  # noqa: F401
 
