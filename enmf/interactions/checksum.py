@@ -26,7 +26,8 @@ def _parts(value: Any) -> Iterator[bytes | memoryview]:
         places = np.concatenate([value.shape, value.indptr, value.indices], dtype=np.int64)
         value = {"places": places, "values": value.data}
     elif dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value) if field.compare]
+        value = {name: getattr(value, name) for name in names}
 
     if isinstance(value, Mapping):
         for name in sorted(value):

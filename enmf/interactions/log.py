@@ -4,34 +4,34 @@ import logging
 import numbers
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.interactions import periods as calendar
-from enmf.interactions import recoding, splits
+from enmf.interactions import splits
 from enmf.interactions.checksum import checksum
 from enmf.interactions.reading import reader, sources
-from enmf.interactions.reading.columns import Column
+from enmf.interactions.reading.columns import ROLES, Column
 from enmf.interactions.reading.files import Dialect, FilePath
 from enmf.interactions.reading.reader import Notation
-from enmf.interactions.repeats import Repeats, merged, pick, unmerged
+from enmf.interactions.repeats import joined, merged, unmerged
+from enmf.interactions.rows import Rows
 from enmf.interactions.side import Side
 from enmf.interactions.times import Times, cut_point
 from enmf.interactions.vocabulary import Vocabulary
-from enmf.support.arrays import Floats, Ints, Mask
+from enmf.support.arrays import Mask
 
 logger = logging.getLogger("enmf")
 Halves = tuple["Interactions", "Interactions"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Interactions:
+class Interactions(Rows):
     """An immutable log with one row per distinct user-item pair, in the order of its source.
 
     >>> log = Interactions.from_frame(pd.DataFrame({"user": ["a", "a"], "item": ["tea", "mug"]}))
@@ -40,22 +40,9 @@ class Interactions:
     ['mug']
     """
 
-    users: Vocabulary
-    items: Vocabulary
-    user_codes: Ints
-    item_codes: Ints
-    ratings: Floats | None = None
-    times: Ints | None = None
-    weights: Floats | None = None
-    min_rating: float | None = None
-    weight_scale: str = "log"
-    ticks_per_second: int = 1
     side: Side = field(default_factory=Side)
-    repeats: Repeats | None = None
-
-    def __post_init__(self) -> None:
-        if self.weight_scale not in ("log", "raw"):
-            raise InputError(f"weight_scale must be 'log' or 'raw', not {self.weight_scale!r}")
+    choices: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The part of `reading` that is not a field of its own."""
 
     @classmethod
     def read(
@@ -92,7 +79,8 @@ class Interactions:
         chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         dialect, notation = Dialect(encoding, sep, header, sheet), Notation(decimal, day_first)
         fields = reader.file_fields(path, format, chosen, dialect, notation)
-        return cls._from_events(fields, min_rating, weight_scale)
+        names = {role: one for role, one in chosen.items() if one is False or isinstance(one, str)}
+        return cls._from_events(fields | {"choices": names}, min_rating, weight_scale)
 
     @classmethod
     def from_frame(
@@ -112,7 +100,8 @@ class Interactions:
         """A log from a DataFrame. The options are those of `read`."""
         chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         fields = sources.frame_fields(frame, chosen, Notation(decimal, day_first))
-        return cls._from_events(fields, min_rating, weight_scale)
+        names = {role: one for role, one in chosen.items() if one is False or isinstance(one, str)}
+        return cls._from_events(fields | {"choices": names}, min_rating, weight_scale)
 
     @classmethod
     def from_sparse(
@@ -128,6 +117,7 @@ class Interactions:
         Each stored value is a rating or, with `values="weight"`, a weight.
         """
         log = cls(**sources.matrix_fields(matrix, values), weight_scale=weight_scale)
+        log = replace(log, choices={"values": values})
         return log.with_min_rating(min_rating)
 
     @classmethod
@@ -152,14 +142,27 @@ class Interactions:
         return cls(users, items, *codes, *values, **settings)
 
     @classmethod
-    def coerce(cls, data: Any) -> "Interactions":
-        """An `Interactions`, a DataFrame or a SciPy sparse matrix, as an `Interactions`."""
-        if isinstance(data, Interactions):
-            return data
+    def coerce(cls, data: Any, reading: Mapping[str, Any] | None = None) -> "Interactions":
+        """An `Interactions`, a DataFrame or a SciPy sparse matrix, as an `Interactions`.
+
+        The `reading` of an earlier log applies wherever it fits the data. An `Interactions` has
+        been read already, and only takes a `min_rating` that it lacks.
+        """
+        reading = reading or {}
+        log = data if isinstance(data, Interactions) else cls._converted(data, reading)
+        if log.ratings is not None and log.min_rating is None and "min_rating" in reading:
+            return replace(log, min_rating=reading["min_rating"])
+        return log
+
+    @classmethod
+    def _converted(cls, data: Any, reading: Mapping[str, Any]) -> "Interactions":
+        scale = reading.get("weight_scale", "log")
         if isinstance(data, pd.DataFrame):
-            return cls.from_frame(data)
+            chosen = {role: reading[role] for role in ROLES if role in reading}
+            chosen = {role: one for role, one in chosen.items() if one is False or one in data}
+            return replace(cls.from_frame(data, **chosen, weight_scale=scale), choices=reading)
         if sparse.issparse(data):
-            return cls.from_sparse(data)
+            return cls.from_sparse(data, values=reading.get("values", "rating"), weight_scale=scale)
         raise InputError(
             "expected an Interactions, a DataFrame or a SciPy sparse matrix, got "
             f"{type(data).__name__}; Interactions.read(path) reads a file"
@@ -180,43 +183,38 @@ class Interactions:
         return log.with_min_rating(min_rating)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.users), len(self.items)
+    def reading(self) -> dict[str, Any]:
+        """The options that said which column is which and what a row means, ready for JSON.
 
-    @cached_property
-    def liked(self) -> Mask | None:
-        """Which rows reach `min_rating`; None when every row is a positive."""
-        if self.min_rating is None or self.ratings is None:
-            return None
-        liked = self.ratings >= np.float32(self.min_rating)
-        return None if liked.all() else liked
+        A model keeps them, to read later data in the same way: see `coerce`.
+        """
+        reading = dict(self.choices)
+        if self.ratings is not None:
+            reading["min_rating"] = self.min_rating
+        reading["weight_scale"] = None if self.weight_scale == "log" else self.weight_scale
+        return {name: value for name, value in reading.items() if value is not None}
 
-    @cached_property
-    def weight_unit(self) -> float | None:
-        """The mean of 1 + log(1 + weight) over the liked rows; None for raw weights, or none."""
-        if self.weights is None or self.weight_scale == "raw" or not len(self):
-            return None
-        liked = self.weights if self.liked is None else self.weights[self.liked]
-        return 1 + float(np.log1p(liked).sum(dtype=np.float64)) / max(len(liked), 1)
+    def events(self) -> Self:
+        """One row for each event, in the source's order, so that a pair can occur several times.
 
-    def positive_weights(self, unit: float | None = None) -> Floats | None:
-        """Each row's c+: 1 + log(1 + weight) over `unit` (by default `weight_unit`), unless raw."""
-        unit = unit or self.weight_unit
-        if self.weights is None or unit is None:
-            return self.weights
-        return (1 + np.log1p(self.weights)) / np.float32(unit)
+        `times`, `weights`, `liked` and `consumed` are then those of the single event. A log without
+        times keeps no events, and gives its own rows.
+        """
+        return unmerged(self)
 
     def with_min_rating(self, min_rating: float | None) -> "Interactions":
         """The same log, in which lower ratings are seen but not liked."""
         if min_rating is not None and (
             not isinstance(min_rating, numbers.Real) or np.isnan(float(min_rating))
         ):
-            raise InputError(f"min_rating must be a number, not {min_rating!r}")
+            raise InputError(Option("min_rating"), f" must be a number, not {min_rating!r}")
         if min_rating is not None and self.ratings is None:
-            raise InputError("min_rating needs a rating column; name it with rating=")
+            raise InputError(
+                Option("min_rating"), " needs a rating column; name it with ", Option("rating")
+            )
         log = replace(self, min_rating=None if min_rating is None else float(min_rating))
-        if log.liked is not None and not log.liked.any():
-            raise InputError(f"no rating reaches min_rating={min_rating}")
+        if min_rating is not None and log.liked is not None and not log.liked.any():
+            raise InputError("no rating reaches ", Option("min_rating", min_rating))
         return log
 
     def to_frame(self) -> pd.DataFrame:
@@ -241,43 +239,10 @@ class Interactions:
         """A SHA-256 digest of the IDs, the rows, the settings and the side information."""
         return checksum(self)
 
-    def take(self, rows: Any) -> "Interactions":
-        """The rows that a mask or distinct indices select, with the same IDs and side data."""
-        rows = np.asarray(rows)
-        if rows.dtype == bool:
-            if rows.shape != (len(self),):
-                raise InputError(f"the mask has shape {rows.shape}, the log {len(self)} rows")
-            # Indices are quicker than a mask, unless nearly all rows stay.
-            rows = rows if np.count_nonzero(rows) > 0.9 * len(self) else np.flatnonzero(rows)
-        elif not rows.size:
-            rows = np.empty(0, int)
-        elif rows.ndim != 1 or np.count_nonzero(splits.mask_of(rows, len(self))) < len(rows):
-            raise InputError("take needs a flat list of rows in which none is repeated")
-        return replace(
-            self,
-            user_codes=self.user_codes[rows],
-            item_codes=self.item_codes[rows],
-            ratings=pick(self.ratings, rows),
-            times=pick(self.times, rows),
-            weights=pick(self.weights, rows),
-            repeats=self.repeats and self.repeats.of_rows(rows, len(self)),
-        )
-
-    def reindexed(self, users: Vocabulary, items: Vocabulary) -> "Interactions":
-        """The same rows, coded by vocabularies that hold every ID which occurs in them."""
-        if users is self.users and items is self.items:
-            return self
-        return replace(
-            self,
-            users=users,
-            items=items,
-            user_codes=recoding.recoded(self.user_codes, self.users, users),
-            item_codes=recoding.recoded(self.item_codes, self.items, items),
-        )
-
     def concat(self, other: Any) -> "Interactions":
         """These rows followed by those of `other`; a pair that is in both becomes one row."""
-        return recoding.joined(self, self.coerce(other))
+        other = self.coerce(other, self.reading)
+        return replace(joined(self, other), side=other.side.updated(self.side))
 
     def filter(
         self, min_user: int = 1, min_item: int = 1, *, repeat: bool = True
@@ -287,7 +252,11 @@ class Interactions:
         IDs that are left without a row are dropped as well.
         """
         log = self.take(splits.frequent_rows(self, min_user, min_item, repeat))
-        return recoding.without_idle_ids(log)
+        users, items = (
+            Vocabulary.trusted(ids.ids[np.bincount(codes, minlength=len(ids)) > 0])
+            for ids, codes in ((log.users, log.user_codes), (log.items, log.item_codes))
+        )
+        return log.reindexed(users, items)
 
     def split_last(self, by: str = "time", seed: int = 0) -> Halves:
         """Hold out one liked item of each user who has two or more: (the rest, the held rows).
@@ -370,11 +339,8 @@ class Interactions:
         """A link's float32 weights, by user or item code. Categories keep their own order."""
         return self.side.get(name).aligned(self.users, self.items)
 
-    def __len__(self) -> int:
-        return len(self.user_codes)
-
     def __repr__(self) -> str:
-        has = [name for name in ("ratings", "times", "weights") if getattr(self, name) is not None]
+        has = list(self.values)
         if self.min_rating is not None:
             has.append(f"min_rating={self.min_rating}")
         extras = ", ".join([*has, *sorted(self.side.names)])

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from enmf.errors import InputError, Option
-from enmf.interactions.splits import Rows, last_targets, times_of
+from enmf.interactions.rows import Rows
+from enmf.interactions.splits import last_targets, times_of
 from enmf.interactions.times import Times, cut_point
 
 _HOUR, _DAY = 3600, 86_400

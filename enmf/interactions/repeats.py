@@ -1,45 +1,15 @@
 """Merging the events of one user-item pair into one interaction."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
+from enmf.errors import InputError
+from enmf.interactions.rows import Repeats, Rows, picked
 from enmf.support.arrays import Array, Floats, Ints
 
-if TYPE_CHECKING:
-    from enmf.interactions.log import Interactions
-
-
-@dataclass(frozen=True, eq=False)
-class Repeats:
-    """What merging set aside in a log with times, so that `split_at` can cut the raw events."""
-
-    rows: Ints  # For each superseded event, the row of its pair.
-    places: Ints  # For each, the row that it stood before.
-    ratings: Floats | None
-    times: Ints
-    weights: Floats | None
-    row_weights: Floats | None  # For each, the weight of its pair's latest event alone.
-
-    def of_rows(self, rows: Array, total: int) -> "Repeats | None":
-        """The part that belongs to the given rows of a log of `total` rows."""
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows % max(total, 1)
-        new_rows = np.full(total, -1, np.int32)
-        new_rows[rows] = np.arange(len(rows), dtype=np.int32)
-        kept = np.flatnonzero(new_rows[self.rows] >= 0)
-        if not len(kept):
-            return None
-        pair_rows = new_rows[self.rows[kept]]
-        in_order = (rows[1:] > rows[:-1]).all()
-        return Repeats(
-            pair_rows,
-            np.searchsorted(rows, self.places[kept]) if in_order else pair_rows,
-            pick(self.ratings, kept),
-            self.times[kept],
-            pick(self.weights, kept),
-            pick(self.row_weights, kept),
-        )
+Log = TypeVar("Log", bound=Rows)
 
 
 def pick(values: Array | None, rows: Array) -> Array | None:
@@ -60,8 +30,8 @@ def last_of_each(groups: Ints, size: int, order: Array | None) -> Ints:
     return last
 
 
-def merged(raw: "Interactions") -> "Interactions":
-    """One row per pair: its latest event, with the sum of its events' weights."""
+def merged(raw: Log) -> Log:
+    """One row per pair: its latest event, with its latest rating and the sum of its weights."""
     repeated = _repeated_rows(raw)
     if repeated is None:
         return raw
@@ -73,48 +43,81 @@ def merged(raw: "Interactions") -> "Interactions":
     kept = np.ones(len(raw), bool)
     kept[earlier] = False
 
-    repeats = None
-    if raw.times is not None:
-        repeats = Repeats(
-            np.cumsum(kept, dtype=np.int32)[latest] - 1,
-            earlier - np.arange(len(earlier)),
-            pick(raw.ratings, earlier),
-            raw.times[earlier],
-            pick(raw.weights, earlier),
-            pick(raw.weights, latest),
-        )
-    if raw.weights is not None:
-        weights = raw.weights.copy()
-        weights[last] = np.bincount(pairs, weights[rows]).clip(max=np.finfo(np.float32).max)
-        raw = replace(raw, weights=weights)
-    return replace(raw.take(kept), repeats=repeats)
+    totals, log = _totals(raw, rows, pairs), raw.take(kept)
+    if raw.times is None and not totals:
+        return log
+    new_rows = np.cumsum(kept, dtype=np.int32) - 1
+    for name, values in totals.items():
+        getattr(log, name)[new_rows[last]] = values
+    if raw.times is None:
+        return log
+    repeats = Repeats(
+        new_rows[latest],
+        new_rows[earlier] + 1,
+        picked(raw.values, earlier),
+        picked({name: raw.values[name] for name in totals}, latest),
+    )
+    return replace(log, repeats=repeats)
 
 
-def unmerged(log: "Interactions") -> "Interactions":
+def unmerged(log: Log) -> Log:
     """One row per event, as the log was before `merged`."""
     repeats = log.repeats
     if repeats is None:
         return log
-    if log.weights is not None:
-        weights = log.weights.copy()
-        weights[repeats.rows] = repeats.row_weights
-        log = replace(log, weights=weights)
-    earlier: dict[str, Any] = {
-        "user_codes": log.user_codes[repeats.rows],
-        "item_codes": log.item_codes[repeats.rows],
-        "ratings": repeats.ratings,
-        "times": repeats.times,
-        "weights": repeats.weights,
-    }
-    columns: dict[str, Any] = {
-        name: np.insert(getattr(log, name), repeats.places, values)
-        for name, values in earlier.items()
-        if values is not None
-    }
+    codes = {"user_codes": log.user_codes, "item_codes": log.item_codes}
+    columns: dict[str, Any] = {}
+    for name, column in (codes | log.values).items():
+        if name in repeats.latest:
+            column = column.copy()
+            column[repeats.rows] = repeats.latest[name]
+        earlier = repeats.earlier[name] if name in repeats.earlier else column[repeats.rows]
+        columns[name] = np.insert(column, repeats.places, earlier)
     return replace(log, **columns, repeats=None)
 
 
-def _repeated_rows(raw: "Interactions") -> tuple[Ints, Ints] | None:
+def joined(first: Log, second: Log) -> Log:
+    """Both logs' events, merged. Where settings differ, the first log's hold."""
+    users, items = first.users.extended(second.users), first.items.extended(second.items)
+    parts = [unmerged(log).reindexed(users, items) for log in (first, second)]
+    per_second = max(log.ticks_per_second for log in parts)
+    for at, log in enumerate(parts):
+        if log.consumed is None and parts[1 - at].consumed is not None:
+            parts[at] = log = replace(log, consumed=np.ones(len(log), bool))
+        if log.times is not None and log.ticks_per_second < per_second:
+            parts[at] = replace(log, times=log.times * (per_second // log.ticks_per_second))
+    if lacking := parts[0].values.keys() ^ parts[1].values.keys():
+        raise InputError(f"only one of the two logs has {min(lacking)}, so they cannot be joined")
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(log, name) for log in parts])
+        for name in ("user_codes", "item_codes", *parts[0].values)
+    }
+    return merged(replace(parts[0], **columns, ticks_per_second=per_second))
+
+
+def _totals(raw: Rows, rows: Ints, pairs: Ints) -> dict[str, Array]:
+    """For each repeated pair, the values that are not simply those of its latest event."""
+    totals: dict[str, Array] = {}
+    if raw.weights is not None:
+        totals["weights"] = _net(raw.weights[rows], pairs)
+    if raw.consumed is not None:
+        totals["consumed"] = np.bincount(pairs, raw.consumed[rows]) > 0
+    if raw.ratings is not None and raw.rated is not None:
+        rated = raw.rated[rows]
+        given = rows[rated]
+        last = last_of_each(pairs[rated], int(pairs[-1]) + 1, pick(raw.times, given))
+        totals["ratings"] = np.append(raw.ratings[given], np.float32("nan"))[last]
+    return totals
+
+
+def _net(weights: Floats, pairs: Ints) -> Floats:
+    sums, most = np.bincount(pairs, weights), np.finfo(np.float32)
+    if weights.min() < 0:  # Of 0.1 + 0.2 - 0.3, nothing is left but rounding.
+        sums[np.abs(sums) < most.eps * np.bincount(pairs, np.abs(weights))] = 0
+    return sums.clip(most.min, most.max)
+
+
+def _repeated_rows(raw: Rows) -> tuple[Ints, Ints] | None:
     """The rows whose pair occurs more than once, by pair and then by row; and pair numbers."""
     keys = _pair_keys(raw)
     keys.sort()
@@ -132,7 +135,7 @@ def _repeated_rows(raw: "Interactions") -> tuple[Ints, Ints] | None:
     return rows, pairs
 
 
-def _pair_keys(raw: "Interactions") -> Ints:
+def _pair_keys(raw: Rows) -> Ints:
     users, items = raw.shape
     keys: Ints = raw.user_codes.astype(np.int32 if users * items < 2**31 else np.int64)
     keys *= items

@@ -1,36 +1,15 @@
 """Which rows a split holds out, and which rows a minimum-count filter keeps."""
 
 import numbers
-from collections.abc import Sized
-from typing import Protocol
 
 import numpy as np
 
 from enmf.errors import InputError
 from enmf.interactions.repeats import last_of_each, pick
+from enmf.interactions.rows import Rows, mask_of
 from enmf.support.arrays import Array, Ints, Mask
 
 _RANDOM_SHARE = 0.1
-
-
-class Rows(Protocol):
-    """What a split needs to know of a log."""
-
-    @property
-    def users(self) -> Sized: ...
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    @property
-    def user_codes(self) -> Ints: ...
-    @property
-    def item_codes(self) -> Ints: ...
-    @property
-    def times(self) -> Ints | None: ...
-    @property
-    def ticks_per_second(self) -> int: ...
-    @property
-    def liked(self) -> Mask | None: ...
-    def __len__(self) -> int: ...
 
 
 def times_of(log: Rows) -> Ints:
@@ -41,7 +20,9 @@ def times_of(log: Rows) -> Ints:
 
 def targets(log: Rows) -> Mask | None:
     """The rows that a list should foretell; None for all."""
-    return log.liked
+    if log.consumed is None or log.liked is None:
+        return log.liked if log.consumed is None else log.consumed
+    return log.liked & log.consumed
 
 
 def last_targets(log: Rows) -> Ints:
@@ -108,12 +89,6 @@ def random_rows(total: int, share: float, seed: int) -> Mask:
         raise InputError(f"a random split needs two or more interactions; this log has {total}")
     count = min(max(round(share * total), 1), total - 1)
     return mask_of(_generator(seed).choice(total, count, replace=False, shuffle=False), total)
-
-
-def mask_of(rows: Array, total: int) -> Mask:
-    mask = np.zeros(total, bool)
-    mask[rows] = True
-    return mask
 
 
 def frequent_rows(log: Rows, min_user: int, min_item: int, repeat: bool) -> Mask:

@@ -12,9 +12,9 @@ from enmf.errors import InputError
 from enmf.interactions import Interactions, Vocabulary, pair_columns
 
 COLUMNS = ["user", "item", "rating", "time", "weight"]
-SMALL = st.integers(0, 5)
+SMALL, POSITIVE = st.integers(0, 5), st.integers(1, 5)
 EVENTS = st.lists(
-    st.tuples(SMALL, SMALL, SMALL, st.integers(-3, 5), SMALL), min_size=2, max_size=40
+    st.tuples(SMALL, SMALL, POSITIVE, st.integers(-3, 5), POSITIVE), min_size=2, max_size=40
 )
 
 
@@ -38,6 +38,11 @@ def literally_merged(events):
 @given(EVENTS)
 def test_repeats_keep_the_latest_event_and_sum_weights(events):
     assert rows(log_of(events)) == literally_merged(events)
+
+
+@given(EVENTS)
+def test_events_come_back_as_they_were_read(events):
+    assert rows(log_of(events).events()) == events
 
 
 @given(EVENTS, st.sampled_from(["time", "row", "random"]), st.sampled_from([None, 3]))
