@@ -60,9 +60,9 @@ def write(flags: Flags, frames: tables.Frames) -> None:
 def show(table: pd.DataFrame) -> None:
     """Print a small table for reading: text to the left, numbers to the right."""
     columns = []
-    for name in table:
-        cells = [str(name), *map(_cell, table[name])]
-        align = str.rjust if pd.api.types.is_numeric_dtype(table[name]) else str.ljust
+    for name, values in table.items():
+        cells = [str(name), *map(_cell, values)]
+        align = str.rjust if pd.api.types.is_numeric_dtype(values) else str.ljust
         columns.append([align(cell, max(map(len, cells))) for cell in cells])
     print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)), flush=True)
 

@@ -67,7 +67,7 @@ def hold_outs(
         by = "period"
     if by in ("period", "basket") and log.times is None:
         raise InputError(f"this log has no times, and so no last {by}; see ", Option("time"))
-    source = log.with_min_rating(None) if ratings and log.min_rating is not None else log
+    source = replace(log, min_rating=-np.inf, consumed=None) if ratings else log
     for split in _splits(source, by, periods, test_from, seed):
         if source is not log:
             train, test = (replace(part, min_rating=log.min_rating) for part in split[:2])

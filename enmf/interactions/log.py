@@ -20,7 +20,7 @@ from enmf.interactions.reading.columns import ROLES, Column
 from enmf.interactions.reading.files import Dialect, FilePath
 from enmf.interactions.reading.reader import Notation
 from enmf.interactions.repeats import joined, merged, unmerged
-from enmf.interactions.rows import Rows
+from enmf.interactions.rows import Rows, mask_of
 from enmf.interactions.side import Side
 from enmf.interactions.times import Times, cut_point
 from enmf.interactions.vocabulary import Vocabulary
@@ -251,12 +251,15 @@ class Interactions(Rows):
 
         IDs that are left without a row are dropped as well.
         """
-        log = self.take(splits.frequent_rows(self, min_user, min_item, repeat))
+        return self.take(splits.frequent_rows(self, min_user, min_item, repeat)).without_idle_ids()
+
+    def without_idle_ids(self) -> "Interactions":
+        """The same rows, less the users and items that are in none of them."""
         users, items = (
-            Vocabulary.trusted(ids.ids[np.bincount(codes, minlength=len(ids)) > 0])
-            for ids, codes in ((log.users, log.user_codes), (log.items, log.item_codes))
+            ids if (used := mask_of(codes, len(ids))).all() else Vocabulary.trusted(ids.ids[used])
+            for ids, codes in ((self.users, self.user_codes), (self.items, self.item_codes))
         )
-        return log.reindexed(users, items)
+        return self.reindexed(users, items)
 
     def split_last(self, by: str = "time", seed: int = 0) -> Halves:
         """Hold out one liked item of each user who has two or more: (the rest, the held rows).

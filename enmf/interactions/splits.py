@@ -52,16 +52,16 @@ def random_rows_of_users(log: Rows, seed: int) -> Mask:
     return held
 
 
-def _last_among(log: Rows, among: Mask | None, order: Array) -> Ints:
+def _last_among(log: Rows, among: Mask | None, order: Array | None) -> Ints:
     """The row that is last by `order` among these, of each user who has one."""
     rows = None if among is None else np.flatnonzero(among)
-    users, order = (one if rows is None else one[rows] for one in (log.user_codes, order))
-    last = last_of_each(users, len(log.users), order)
+    users = log.user_codes if rows is None else log.user_codes[rows]
+    last = last_of_each(users, len(log.users), order if rows is None else pick(order, rows))
     return last[last >= 0] if rows is None else rows[last[last >= 0]]
 
 
 def last_rows(log: Rows, by: str, seed: int) -> Mask:
-    """The last liked row of each user who has two or more."""
+    """The last target of each user who has two or more liked rows."""
     order: Array | None
     if by == "time":
         if log.times is None:
@@ -74,11 +74,9 @@ def last_rows(log: Rows, by: str, seed: int) -> Mask:
     else:
         raise InputError(f"by must be 'time', 'basket', 'row' or 'random', not {by!r}")
 
-    rows = None if log.liked is None else np.flatnonzero(log.liked)
-    users = log.user_codes if rows is None else log.user_codes[rows]
-    last = last_of_each(users, len(log.users), order if rows is None else pick(order, rows))
-    last = last[np.bincount(users, minlength=len(log.users)) > 1]
-    return mask_of(last if rows is None else rows[last], len(log))
+    liked = log.user_codes if log.liked is None else log.user_codes[log.liked]
+    last = _last_among(log, targets(log), order)
+    return mask_of(last[np.bincount(liked)[log.user_codes[last]] > 1], len(log))
 
 
 def random_rows(total: int, share: float, seed: int) -> Mask:
