@@ -2,7 +2,7 @@
 
 import logging
 import numbers
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -15,6 +15,7 @@ from enmf.errors import InputError, Option
 from enmf.interactions import periods as calendar
 from enmf.interactions import splits
 from enmf.interactions.checksum import checksum
+from enmf.interactions.cuts import cut
 from enmf.interactions.reading import reader, sources
 from enmf.interactions.reading.columns import ROLES, Column
 from enmf.interactions.reading.files import Dialect, FilePath
@@ -268,7 +269,7 @@ class Interactions(Rows):
         the events of the user's last moment, so a pair that recurs can be in both parts.
         """
         if by == "basket":
-            return self._cut(splits.last_baskets)
+            return cut(self, splits.last_baskets(self.events()))
         return self._halves(splits.last_rows(self, by, seed))
 
     def split_random(self, share: float, seed: int = 0) -> Halves:
@@ -280,12 +281,8 @@ class Interactions(Rows):
 
         Events are cut before repeats are merged, so a pair that recurs can be in both parts.
         """
-
-        def later(events: Interactions) -> Mask:
-            times = splits.times_of(events)
-            return times >= cut_point(time, Times(times, events.ticks_per_second))
-
-        return self._cut(later)
+        start = cut_point(time, Times(splits.times_of(self.events()), self.ticks_per_second))
+        return cut(self, start)
 
     def backtest(self, periods: int = 1, length: Any = None) -> Iterator[Halves]:
         """(The events before it, the events in it) for each of the last periods, oldest first.
@@ -299,19 +296,8 @@ class Interactions(Rows):
 
     def period(self, start: int, end: int) -> Halves:
         """(The events before the tick `start`, those from then until just before `end`)."""
-        before, after = self._cut(lambda events: splits.times_of(events) >= start)
-        if splits.times_of(after).max(initial=start) >= end:
-            after = after._cut(lambda events: splits.times_of(events) >= end)[0]
-        return before, after
-
-    def _cut(self, held: Callable[["Interactions"], Mask]) -> Halves:
-        """Split the raw events, and merge each part again."""
-        events = unmerged(self)
-        if events is self:
-            return self._halves(held(self))
-        rest, chosen = events._halves(held(events))
-        del events
-        return merged(rest), merged(chosen)
+        before, after = cut(self, start)
+        return before, cut(after, end)[0]
 
     def _halves(self, held: Mask) -> Halves:
         return self.take(~held), self.take(held)

@@ -35,12 +35,12 @@ def last_targets(log: Rows) -> Ints:
     return last
 
 
-def last_baskets(events: Rows) -> Mask:
-    """The events from each user's last target on, if the user liked something before it."""
-    held: Mask = times_of(events) >= last_targets(events)[events.user_codes]
-    earlier = ~held if events.liked is None else ~held & events.liked
-    held &= mask_of(events.user_codes[earlier], len(events.users))[events.user_codes]
-    return held
+def last_baskets(events: Rows) -> Ints:
+    """The time of each user's last target, if they liked something before it; else never."""
+    starts = last_targets(events)
+    earlier = times_of(events) < starts[events.user_codes]
+    users = events.user_codes[earlier if events.liked is None else earlier & events.liked]
+    return np.where(mask_of(users, len(events.users)), starts, np.iinfo(np.int64).max)
 
 
 def random_rows_of_users(log: Rows, seed: int) -> Mask:

@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 
 from enmf.errors import InputError
 from enmf.interactions import Interactions
+from enmf.interactions.cuts import cut
 from enmf.interactions.holdout import hold_out, hold_outs
+from enmf.interactions.repeats import merged
 from tests.interactions.test_log import EVENTS, literally_merged, log_of, rows
 
 DAY = 86_400
@@ -52,6 +55,22 @@ def test_a_backtest_trains_on_all_that_came_before_each_period(events, periods, 
     else:
         with pytest.raises(InputError, match=r"nothing to train on|no event in"):
             log_of(events).backtest(periods, length)
+
+
+@given(EVENTS, st.integers(0, 99), st.booleans())
+def test_a_cut_equals_merging_each_side_of_the_raw_events(events, seed, shuffled):
+    rng = np.random.default_rng(seed)
+    raw = log_of(events).events()
+    ratings = np.where(rng.random(len(raw)) < 0.2, np.float32("nan"), raw.ratings)
+    log = merged(replace(raw, ratings=ratings, consumed=rng.random(len(raw)) < 0.5))
+    log = log.take(rng.permutation(len(log))) if shuffled else log
+    raw, starts = log.events(), rng.integers(-3, 6, len(log.users))
+    held = raw.times >= starts[raw.user_codes]
+    for part, expected in zip(cut(log, starts), (raw.take(~held), raw.take(held)), strict=True):
+        for found, wanted in ((part, merged(expected)), (part.events(), expected)):
+            assert (
+                replace(found, repeats=None).checksum() == replace(wanted, repeats=None).checksum()
+            )
 
 
 @pytest.mark.parametrize("length", ["14d", "2 weeks", "336h", datetime.timedelta(14), 14 * DAY])
