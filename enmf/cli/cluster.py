@@ -16,8 +16,11 @@ logger = logging.getLogger("enmf")
 
 
 def define(flags: Flags) -> None:
-    text = "auto: the workers of TF_CONFIG, or else one device. mirrored: this machine's GPUs."
-    flags.add_choice("strategy", text, ["auto", "mirrored", "none"])
+    text = (
+        "auto and none: one device. mirrored: this machine's GPUs. cluster: the workers of "
+        "TF_CONFIG, each of which opens a port without authentication."
+    )
+    flags.add_choice("strategy", text, ["auto", "mirrored", "cluster", "none"])
 
 
 def join(flags: Flags) -> "Replicas":
@@ -28,13 +31,21 @@ def join(flags: Flags) -> "Replicas":
 
     if flags.strategy == "mirrored":
         return Replicas(tf.distribute.MirroredStrategy())
-    if flags.strategy == "none" or not os.environ.get("TF_CONFIG"):
+    named = bool(os.environ.get("TF_CONFIG"))
+    if flags.strategy != "cluster":
+        if named and flags.strategy == "auto":
+            logger.info(
+                "Training alone: to join the workers of TF_CONFIG, which opens a port, add "
+                "--strategy=cluster"
+            )
         return Replicas()
+    if not named:
+        raise InputError("--strategy=cluster needs the variable TF_CONFIG, which names the workers")
     try:
         resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
         jobs = resolver.cluster_spec().as_dict()
         if not jobs:
-            return Replicas()
+            raise ValueError("it names no cluster")
         if jobs.keys() - {"chief", "worker"}:
             raise ValueError("its cluster may hold only a chief and workers")
         if resolver.task_id not in range(len(jobs.get(resolver.task_type, ()))):

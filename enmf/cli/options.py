@@ -15,7 +15,7 @@ ROLES = ("user", "item", "rating", "time", "weight")
 _INSTEAD = {
     "reset": "leave out --load",
     "side": "--side=NAME=FILE",
-    "strategy": "add --strategy=none",
+    "strategy": "leave out --strategy",
     "data_dir": "leave out --data_dir",
     "model_class": "name that class with --model",
     "histories": "--histories, a file with a rating column",

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import enmf
@@ -16,7 +17,8 @@ def test_a_job_resumes_after_a_worker_is_killed_and_only_the_chief_writes(tmp_pa
     flags = ["train", f"--data={tmp_path / 'log.csv'}", f"--hparams=dim={DIM}", "--epochs=60"]
     chief, other = folders = tmp_path / "chief", tmp_path / "other"
     commands = [
-        ["-m", "enmf", *flags, f"--logdir={one}", f"--out={one / 'model.keras'}"] for one in folders
+        ["-m", "enmf", *flags, "--strategy=cluster", f"--logdir={one}", f"--out={one}/model.keras"]
+        for one in folders
     ]
     with started(*commands) as processes:
         deadline = time.monotonic() + TIMEOUT
@@ -48,12 +50,21 @@ def test_a_job_resumes_after_a_worker_is_killed_and_only_the_chief_writes(tmp_pa
     ("config", "cause"),
     [
         ("{workers}", "Expecting property name"),
+        ("{}", "names no cluster"),
         ('{"cluster": {"worker": ["127.0.0.1:1"], "ps": ["127.0.0.1:2"]}}', "only a chief and"),
         ('{"cluster": {"worker": ["127.0.0.1:1"]}}', "task is not in its cluster"),
     ],
 )
 def test_a_wrong_cluster_is_named_at_once(config, cause, monkeypatch, capfd):
     monkeypatch.setenv("TF_CONFIG", config)
-    assert run(["train"]) == 1
+    assert run(["train", "--strategy=cluster"]) == 1
     assert cause in capfd.readouterr().err.partition("error: cannot use TF_CONFIG")[2]
-    assert run(["train", "--strategy=none", f"--hparams=dim={DIM}"]) == 0
+
+
+def test_no_cluster_is_joined_unless_a_flag_asks(monkeypatch, capfd):
+    assert run(["train", "--strategy=cluster"]) == 1
+    assert "needs the variable TF_CONFIG" in capfd.readouterr().err
+    monkeypatch.setenv("TF_CONFIG", '{"cluster": {"worker": ["127.0.0.1:1", "127.0.0.1:2"]}}')
+    monkeypatch.delattr(tf.distribute, "MultiWorkerMirroredStrategy")
+    assert run(["train", f"--hparams=dim={DIM}"]) == 0
+    assert capfd.readouterr().err.count("--strategy=cluster") == 1
