@@ -11,13 +11,18 @@ from llvmlite import binding
 from enmf.kernels import threads
 from enmf.kernels.compiling import helper, kernel
 from enmf.kernels.simd import Width, at, half, load, prefetch, store, zeros
-from enmf.support.arrays import Floats, Ints
+from enmf.support.arrays import Array, Floats, Ints
 
 CHUNK = 64
 """Rows that stay in the first-level cache while a kernel makes several passes over them."""
 
-STRIP = 64 if binding.get_host_cpu_features().get("avx512f") else 16
+_FEATURES = binding.get_host_cpu_features()
+
+STRIP = 64 if _FEATURES.get("avx512f") else 16
 """Columns of which four rows fit in the registers."""
+
+HAS_HALVES = any(_FEATURES.get(name) for name in ("f16c", "fp-armv8"))
+"""Whether the processor converts 16-bit floats."""
 
 
 @helper
@@ -157,3 +162,17 @@ def gram(table: Floats, weights: Floats) -> Floats:
     bounds = threads.even_ranges(rows, dim * dim)
     arguments = strip_of(dim), threads.readonly(table), threads.readonly(weights)
     return np.add.reduce(threads.run(gram_of_rows, bounds, *arguments))
+
+
+@kernel
+def _copy_rows(width: Any, table: Floats, out: Array, first: int, last: int) -> None:
+    for row in range(first, last):
+        store(out, row, 0, load(width, table, row, 0))
+
+
+def halves(table: Floats) -> Array:
+    """The table in 16-bit floats, as `simd.load` reads them: half the bytes, to three digits."""
+    rows, dim = table.shape
+    out = threads.aligned_table(rows, -(-dim // 16) * 8).view(np.uint16)
+    threads.run(_copy_rows, threads.even_ranges(rows, 8 * dim), Width(dim), table, out)
+    return threads.readonly(out, np.uint16)

@@ -13,6 +13,7 @@ TINY = np.float32(1e-30)
 """Added to a diagonal, so that a factor that nothing depends on comes out as 0."""
 
 _FLOATS_IN_CACHE = 1 << 22
+_RUN, _AHEAD = 32, 20  # Cells that stay in the first-level cache, and that are fetched in advance.
 
 
 class Problems(NamedTuple):
@@ -40,6 +41,17 @@ def _cell(problems: Problems, j: int, gram_scale: float) -> tuple[int, float, fl
     return column, at(problems.weights, j), target, gram_scale * at(problems.gram_weights, column)
 
 
+@helper
+def _combination(
+    width: Any, problems: Problems, top: int, count: int, scales: Floats, total: Any
+) -> Any:
+    """`total` plus the vectors of `count` cells from `top` on, each times its scale."""
+    for j in range(count):
+        column = problems.columns[np.uintp(top + j)]
+        total += scales[np.uintp(j)] * load(width, problems.table, column, 0)
+    return total
+
+
 @kernel
 def conjugate_gradients(
     width: Any,
@@ -51,9 +63,17 @@ def conjugate_gradients(
     first: int,
     last: int,
 ) -> float:
-    """Improve each row from `start`, preconditioned by its diagonal. Returns the objective."""
-    table, gram = problems.table, problems.gram
-    scratch = np.empty((1, len(gram)), np.float32)
+    """Improve each row from `start`, preconditioned by its diagonal. Returns the objective.
+
+    A run of cells is passed over once for each vector that it reads or adds to. All at once, those
+    vectors would not fit in the registers.
+    """
+    table, gram, columns = problems.table, problems.gram, problems.columns
+    scratch, scales = np.empty((1, len(gram)), np.float32), np.empty(_RUN, np.float32)
+    longest = 0
+    for row in range(first, last):
+        longest = max(longest, problems.indptr[row + 1] - problems.indptr[row])
+    curvatures = np.empty(longest, np.float32)
     for f in range(len(gram)):
         scratch[0, f] = gram[f, f]
     gram_diagonal = load(width, scratch, 0, 0)
@@ -66,30 +86,39 @@ def conjugate_gradients(
         residual = pull - scale * row_times(width, start, row, gram, 0, 0)
         diagonal = scale * gram_diagonal
         value = -dot(x, pull + residual)
-        for j in range(begin, end):
-            prefetch(width, table, at(problems.columns, j + 12), 0)
-            column, weight, target, in_gram = _cell(problems, j, scale)
-            q = load(width, table, column, 0)
-            score = dot(q, x)
-            error = target - score
-            residual += (weight * error + in_gram * score) * q
-            diagonal += (weight - in_gram) * q * q
-            value += weight * error * error - in_gram * score * score
+        for top in range(begin, end, _RUN):
+            count = min(_RUN, end - top)
+            for j in range(top, top + count):
+                prefetch(width, table, at(columns, j + _AHEAD), 0)
+                column, weight, target, in_gram = _cell(problems, j, scale)
+                score = dot(load(width, table, column, 0), x)
+                error = target - score
+                scales[np.uintp(j - top)] = weight * error + in_gram * score
+                curvatures[np.uintp(j - begin)] = weight - in_gram
+                value += weight * error * error - in_gram * score * score
+            residual = _combination(width, problems, top, count, scales, residual)
+            for j in range(top, top + count):
+                q = load(width, table, columns[np.uintp(j)], 0)
+                diagonal += curvatures[np.uintp(j - begin)] * q * q
         penalty = problems.boost[0] * diagonal + at(problems.ridge, row)
         residual -= penalty * x
         inverse_diagonal = 1 / (diagonal + penalty + TINY)
 
         move, direction = zeros(width), inverse_diagonal * residual
         size, gain = dot(residual, direction), np.float32(0)
-        for _ in range(steps):
+        for step in range(steps):
             store(scratch, 0, 0, direction)
             image = scale * row_times(width, scratch, 0, gram, 0, 0) + penalty * direction
-            for j in range(begin, end):
-                prefetch(width, table, at(problems.columns, j + 12), 0)
-                column, weight, _, in_gram = _cell(problems, j, scale)
-                q = load(width, table, column, 0)
-                image += ((weight - in_gram) * dot(q, direction)) * q
             curvature = dot(direction, image)
+            for top in range(begin, end, _RUN):
+                count = min(_RUN, end - top)
+                for j in range(top, top + count):
+                    prefetch(width, table, at(columns, j + _AHEAD), 0)
+                    score = dot(load(width, table, columns[np.uintp(j)], 0), direction)
+                    scales[np.uintp(j - top)] = curvatures[np.uintp(j - begin)] * score
+                    curvature += scales[np.uintp(j - top)] * score
+                if step < steps - 1:  # Nothing reads the last step's residual.
+                    image = _combination(width, problems, top, count, scales, image)
             if curvature <= TINY:
                 break
             length = size / curvature

@@ -8,9 +8,12 @@ import numpy as np
 from enmf.kernels import least_squares as kernels
 from enmf.kernels import threads
 from enmf.kernels.cells import Cells, part_of
-from enmf.kernels.dense import strip_of
+from enmf.kernels.dense import HAS_HALVES, halves, strip_of
 from enmf.kernels.simd import WIDEST, Width
 from enmf.support.arrays import Floats
+
+# Reading the rows of a table that is larger than the cache takes longer than working on them.
+_BYTES_IN_CACHE = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,10 @@ def solve(problems: RowProblems, noise: Floats | None = None) -> tuple[Floats, f
 def improve(
     problems: RowProblems, start: Floats, steps: int, relaxation: float
 ) -> tuple[Floats, float]:
-    """`ops.improve_rows` on arrays."""
+    """`ops.improve_rows` on arrays. The steps are approximate, so a large table is rounded."""
     arrays, out = _for_kernel(problems)
+    if HAS_HALVES and arrays.table.nbytes > _BYTES_IN_CACHE:
+        arrays = arrays._replace(table=halves(arrays.table))
     dim = out.shape[1]
     bounds = threads.balanced_ranges(arrays.indptr, *step_work(dim))
     arguments = Width(dim), arrays, threads.readonly(start), steps, np.float32(relaxation), out

@@ -39,6 +39,8 @@ _FLOAT, _INT32 = ir.FloatType(), ir.IntType(32)
 # is a power of two.
 _PIECE_LANES = 16
 _PIECE = ir.VectorType(_FLOAT, _PIECE_LANES)
+_HALF_PIECE = ir.VectorType(ir.HalfType(), _PIECE_LANES)
+_CACHE_LINE = 64
 
 
 class _Sized(types.Type):
@@ -94,7 +96,12 @@ def _addresses(context: Any, builder: Any, kinds: Any, values: Any, like: _Sized
     table = context.make_array(kinds[0])(context, builder, values[0])
     index = [context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2)]
     first = cgutils.get_item_pointer(context, builder, kinds[0], table, index)
-    return [builder.gep(first, [_INT32(start)], source_etype=_FLOAT) for start in like.starts]
+    number = context.get_data_type(kinds[0].dtype)
+    return [builder.gep(first, [_INT32(start)], source_etype=number) for start in like.starts]
+
+
+def _as_halves(builder: Any, addresses: list[Any]) -> list[Any]:
+    return [builder.bitcast(address, _HALF_PIECE.as_pointer()) for address in addresses]
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
@@ -139,10 +146,16 @@ def zeros(_typing: Any, width: Any) -> Any:
 
 @intrinsic
 def load(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any:
-    """`table[row, column : column + width]` of a C-ordered float32 table, unchecked."""
+    """`table[row, column : column + width]` of a C-ordered float32 table, unchecked.
+
+    Numba has no float16 arrays, so a table of uint16 stands for one. Its rows are whole pieces.
+    """
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         addresses = _addresses(context, builder, signature.args[1:], values[1:], width)
+        if table.dtype == types.uint16:
+            halves = [builder.load(address, align=2) for address in _as_halves(builder, addresses)]
+            return cgutils.pack_array(builder, [builder.fpext(one, _PIECE) for one in halves])
         name = f"llvm.masked.load.v{_PIECE_LANES}f32.p0"
         pieces = [
             _call(builder, name, _PIECE, [address, _INT32(4), width.used(start), _PIECE(None)])
@@ -160,6 +173,10 @@ def store(_typing: Any, table: Any, row: Any, column: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         addresses = _addresses(context, builder, signature.args, values, vector)
         pieces = _pieces(context, builder, values[3], vector, vector)
+        if table.dtype == types.uint16:
+            for address, piece in zip(_as_halves(builder, addresses), pieces, strict=True):
+                builder.store(builder.fptrunc(piece, _HALF_PIECE), address, align=2)
+            return
         name = f"llvm.masked.store.v{_PIECE_LANES}f32.p0"
         for start, address, piece in zip(vector.starts, addresses, pieces, strict=True):
             _call(builder, name, ir.VoidType(), [piece, address, _INT32(4), vector.used(start)])
@@ -172,8 +189,9 @@ def prefetch(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any
     """Start to fetch from memory what the same `load` will soon read."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        # The processor follows a longer row by itself.
-        for line in _addresses(context, builder, signature.args[1:], values[1:], width)[:4]:
+        addresses = _addresses(context, builder, signature.args[1:], values[1:], width)
+        pieces_per_line = 8 * _CACHE_LINE // (table.dtype.bitwidth * _PIECE_LANES)
+        for line in addresses[::pieces_per_line][:4]:  # The processor follows a longer row itself.
             read, keep, data = _INT32(0), _INT32(3), _INT32(1)
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), [line, read, keep, data])
 
