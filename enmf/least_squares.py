@@ -7,7 +7,7 @@ from enmf import ops
 from enmf.core.batches import Batches
 from enmf.core.layers import Table, uniform
 from enmf.core.settings import setting
-from enmf.spectral import power_iteration
+from enmf.ops.low_rank import power_iteration
 from enmf.whole_data import WholeDataModel
 
 
@@ -50,7 +50,7 @@ class LeastSquaresENMF(WholeDataModel):
         """Start near the leading singular vectors, with active users and popular items damped."""
         cells = self.data.positives
         users, items = (np.maximum(n, 1).astype(np.float32) for n in (cells.counts, cells.T.counts))
-        self.q.assign(power_iteration(cells, users**-0.25, items**-0.25, self.q(), iterations=2))
+        self.q.assign(power_iteration(cells, (users**-0.25, items**-0.25), self.q(), steps=2))
 
     def batches(self) -> Batches:
         # The first sweep starts far from a solution, where a stretched step would overshoot.

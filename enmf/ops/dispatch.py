@@ -2,7 +2,7 @@
 
 import contextlib
 import contextvars
-import functools
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,9 +11,13 @@ import tensorflow as tf
 
 from enmf.kernels.simd import WIDEST
 from enmf.ops.private_names import inside_xla
-from enmf.support.arrays import Array
+from enmf.support.arrays import Array, Ints
+
+_LARGE = 1 << 16  # Floats that take longer to copy than to hand over.
 
 _kernels_allowed = contextvars.ContextVar("kernels_allowed", default=True)
+_assumed = contextvars.ContextVar[bool | None]("assumed", default=None)
+_resident: dict[int, tf.Tensor] = {}
 
 
 @contextlib.contextmanager
@@ -26,8 +30,19 @@ def tensorflow_only() -> Iterator[None]:
         _kernels_allowed.reset(token)
 
 
-@functools.cache
+@contextlib.contextmanager
+def assuming(accelerator: bool) -> Iterator[None]:
+    """Choose the forms as with, or without, an accelerator, whatever this machine has."""
+    token = _assumed.set(accelerator)
+    try:
+        yield
+    finally:
+        _assumed.reset(token)
+
+
 def has_accelerator() -> bool:
+    if (assumed := _assumed.get()) is not None:
+        return assumed
     return any(device.device_type != "CPU" for device in tf.config.get_visible_devices())
 
 
@@ -47,7 +62,7 @@ def call_kernel(
     """Call a NumPy function on tensors; it returns float32 arrays of the given shapes."""
     if tf.executing_eagerly():
         # Unlike an eager `numpy_function`, this does not copy the inputs.
-        return [tf.convert_to_tensor(out, tf.float32) for out in function(*map(np.asarray, inputs))]
+        return list(map(_adopted, function(*map(np.asarray, inputs))))
     inputs = [_capture(value) for value in inputs]
     outputs = tf.numpy_function(function, inputs, [tf.float32] * len(shapes), stateful=False)
     for output, shape in zip(outputs, shapes, strict=True):
@@ -61,6 +76,17 @@ def constant(values: Array) -> tf.Tensor:
         return tf.convert_to_tensor(values)
 
 
+def indices(values: Ints) -> tf.Tensor:
+    """Indices that never change, copied to the device once.
+
+    They become int64: TensorFlow keeps int32 on the host, and would upload it at every step.
+    """
+    if (tensor := _resident.get(id(values))) is None:
+        tensor = _resident[id(values)] = constant(values.astype(np.int64))
+        weakref.finalize(values, _resident.pop, id(values), None)
+    return tensor
+
+
 def floats(values: Any) -> tf.Tensor:
     """A number, an array or a tensor as a float32 tensor with at least one axis."""
     if isinstance(values, int | float | np.generic | np.ndarray):
@@ -69,9 +95,23 @@ def floats(values: Any) -> tf.Tensor:
     return tensor if tensor.shape.rank else tensor[None]
 
 
-def pick(values: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    """`values[indices]`, where one value stands for that value everywhere."""
-    return tf.gather(values, tf.minimum(indices, tf.shape(values)[0] - 1))
+def pick(values: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """`values[places]`, where one value stands for that value everywhere, by broadcasting."""
+    if values.shape[0] == 1:
+        return values
+    return tf.gather(values, tf.minimum(places, tf.shape(values, places.dtype)[0] - 1))
+
+
+def part_of(values: Any, span: slice) -> Any:
+    """`values[span]`, where one value stands for that value everywhere."""
+    return values if np.shape(values)[:1] in ((), (1,)) else values[span]
+
+
+def _adopted(result: Any) -> tf.Tensor:
+    """A kernel's result as a tensor. A large table keeps its memory, which has huge pages."""
+    if np.size(result) >= _LARGE and result.ctypes.data % 64 == 0:  # TensorFlow needs that start.
+        return tf.experimental.dlpack.from_dlpack(np.asarray(result, np.float32).__dlpack__())
+    return tf.convert_to_tensor(result, tf.float32)
 
 
 def _capture(value: Any) -> tf.Tensor:

@@ -12,7 +12,8 @@ from enmf.kernels import edges as kernels
 from enmf.kernels import threads
 from enmf.kernels.cells import padded_size
 from enmf.kernels.simd import Width
-from enmf.ops.dispatch import call_kernel, constant, floats, use_kernels
+from enmf.ops.dispatch import call_kernel, constant, floats, has_accelerator, indices, use_kernels
+from enmf.ops.private_names import inside_xla
 from enmf.support.arrays import Floats, Ints
 
 _STRIP = Width(kernels.STRIP)
@@ -24,11 +25,6 @@ def edge_sums(receivers: Any, senders: Any, weights: Any, table: Any, count: Any
     One weight stands for all. Only `table` has a gradient.
     """
     receivers, senders, weights = _indices(receivers), _indices(senders), floats(weights)
-    if not use_kernels(table):
-        terms = tf.stop_gradient(weights)[:, None] * _rows(table, senders)
-        return tf.math.unsorted_segment_sum(
-            terms, tf.where(receivers < count, receivers, -1), count
-        )
 
     def compute(to: Ints, source: Ints, weights: Floats, table: Floats, count: Any) -> list[Floats]:
         out = threads.aligned_table(int(count), table.shape[1])
@@ -40,22 +36,28 @@ def edge_sums(receivers: Any, senders: Any, weights: Any, table: Any, count: Any
         return [out]
 
     @tf.custom_gradient
-    def by_kernel(table: tf.Tensor) -> Any:
-        shape = [None if tf.is_tensor(count) else count, table.shape[1]]
-        [sums] = call_kernel(compute, [receivers, senders, weights, table, count], [shape])
+    def product(table: tf.Tensor) -> Any:
+        if use_kernels(table):
+            shape = [None if tf.is_tensor(count) else count, table.shape[1]]
+            [sums] = call_kernel(compute, [receivers, senders, weights, table, count], [shape])
+        else:
+            terms = weights[:, None] * _rows(table, senders)
+            places = tf.where(receivers < tf.cast(count, receivers.dtype), receivers, -1)
+            sums = scattered_sums(terms, places, count, _largest(weights) * _largest(table))
         height = _height(table)
         return sums, lambda up: edge_sums(
             senders, receivers, weights, tf.convert_to_tensor(up), height
         )
 
-    return by_kernel(table)
+    return product(table)
 
 
 def edge_scores(rows: Any, columns: Any, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     """`left[rows[j]] . right[columns[j]]` for each edge."""
     rows, columns = _indices(rows), _indices(columns)
     right = tf.ensure_shape(right, [None, left.shape[1]])
-    if not use_kernels(left, right):
+
+    def gathered(left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(_rows(left, rows) * _rows(right, columns), axis=1)
 
     def compute(rows: Ints, columns: Ints, left: Floats, right: Floats) -> list[Floats]:
@@ -66,14 +68,32 @@ def edge_scores(rows: Any, columns: Any, left: tf.Tensor, right: tf.Tensor) -> t
         return [out]
 
     @tf.custom_gradient
-    def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
-        [scores] = call_kernel(compute, [rows, columns, left, right], [rows.shape])
+    def product(left: tf.Tensor, right: tf.Tensor) -> Any:
+        if use_kernels(left, right):
+            [scores] = call_kernel(compute, [rows, columns, left, right], [rows.shape])
+        else:
+            scores = gathered(left, right)
         return scores, lambda up: [
             edge_sums(rows, columns, up, right, _height(left)),
             edge_sums(columns, rows, up, left, _height(right)),
         ]
 
-    return by_kernel(left, right)
+    return (product if left.dtype == "float32" else gathered)(left, right)
+
+
+def scattered_sums(terms: tf.Tensor, places: tf.Tensor, count: Any, bound: Any = None) -> tf.Tensor:
+    """`count` rows, each the sum of the `terms` in its place, the same in every run.
+
+    A GPU adds the terms in whatever order its threads finish, which changes a sum of floats. So
+    under XLA they are added as 64-bit integers, in units so small that a sum just fits.
+    A `bound` on the terms' size saves a pass over them.
+    """
+    if not (has_accelerator() and inside_xla()):
+        return tf.math.unsorted_segment_sum(terms, places, count)
+    bound = _largest(terms) if bound is None else bound
+    units = 2.0**62 / tf.cast(tf.size(places) + 1, terms.dtype)
+    whole = tf.cast(terms * tf.math.divide_no_nan(1.0, bound) * units, tf.int64)
+    return tf.cast(tf.math.unsorted_segment_sum(whole, places, count), terms.dtype) / units * bound
 
 
 def padded_list(values: Any, filler: int = -1) -> Any:
@@ -85,9 +105,13 @@ def padded_list(values: Any, filler: int = -1) -> Any:
 
 
 def _indices(values: Any) -> tf.Tensor:
-    return (
-        constant(values.astype(np.int32, copy=False)) if isinstance(values, np.ndarray) else values
-    )
+    if not isinstance(values, np.ndarray):
+        return values
+    return indices(values) if has_accelerator() else constant(values.astype(np.int32, copy=False))
+
+
+def _largest(values: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.reduce_max(tf.abs(values)), 0)  # An empty tensor gives minus infinity.
 
 
 def _checked(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
@@ -100,6 +124,6 @@ def _height(table: tf.Tensor) -> Any:
     return tf.shape(table)[0] if table.shape[0] is None else table.shape[0]
 
 
-def _rows(table: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
-    inside = (indices >= 0) & (indices < tf.shape(table)[0])
-    return tf.gather(table, tf.where(inside, indices, 0)) * tf.cast(inside, table.dtype)[:, None]
+def _rows(table: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+    inside = (ends >= 0) & (ends < tf.shape(table, ends.dtype)[0])
+    return tf.gather(table, tf.where(inside, ends, 0)) * tf.cast(inside, table.dtype)[:, None]

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from enmf.kernels import least_squares as kernels
 from enmf.kernels import row_problems
 from enmf.kernels.cells import part_of
 from enmf.kernels.row_problems import RowProblems
-from enmf.ops.dispatch import call_kernel, constant, floats, pick, use_kernels
+from enmf.ops import block_solvers
+from enmf.ops.dispatch import call_kernel, floats, use_kernels
 from enmf.ops.replicas import Replicas, sharing
 from enmf.support.arrays import Floats
 
@@ -38,7 +38,7 @@ def solve_rows(problems: RowProblems, noise: tf.Tensor | None = None) -> Solutio
 
         return _by_replicas(replicas, solve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
-        return _TensorProblems(problems).solve(floats(noise))
+        return Solution(*block_solvers.cholesky(problems, floats(noise)))
     return _by_kernel(row_problems.solve, problems, noise)
 
 
@@ -59,7 +59,7 @@ def improve_rows(
 
         return _by_replicas(replicas, improve, problems, row_work / cell_work)
     if not use_kernels(problems.table):
-        return _TensorProblems(problems).improve(start, steps, relaxation)
+        return Solution(*block_solvers.conjugate_gradients(problems, start, steps, relaxation))
     return _by_kernel(
         partial(row_problems.improve, steps=steps, relaxation=relaxation), problems, start
     )
@@ -95,66 +95,3 @@ def _by_kernel(compute: Any, problems: RowProblems, per_row: Any) -> Solution:
         return rows, np.float32(objective)
 
     return Solution(*call_kernel(on_arrays, list(tensors.values()), [shape, ()]))
-
-
-class _TensorProblems:
-    """The TensorFlow form, which works on all rows at once."""
-
-    def __init__(self, problems: RowProblems) -> None:
-        given = {name: floats(value) for name, value in problems.numbers().items()}
-        self.count = problems.cells.shape[0]
-        self.rows, columns = constant(problems.cells.rows), constant(problems.cells.columns)
-        self.vectors = tf.gather(given["table"], columns)
-        self.gram, self.gram_scales = given["gram"], given["gram_scales"][:, None]
-        in_gram = pick(given["gram_scales"], self.rows) * pick(given["gram_weights"], columns)
-        self.curvatures = given["weights"] - in_gram
-        targets = given["targets"] - pick(given["offsets"], columns)
-        self.constant = tf.reduce_sum(given["weights"] * targets**2)
-        self.right_side = given["pull"] + self._sum(given["weights"] * targets, self.vectors)
-        self.diagonal = self.gram_scales * tf.linalg.diag_part(self.gram)
-        self.diagonal += self._sum(self.curvatures, self.vectors**2)
-        self.penalty = given["boost"] * self.diagonal + given["ridge"][:, None]
-
-    def solve(self, noise: tf.Tensor) -> Solution:
-        # One row of all matrices at a time: all cells' outer products would not fit in memory.
-        observed = tf.map_fn(
-            lambda factor: self._sum(self.curvatures * factor, self.vectors),
-            tf.transpose(self.vectors),
-            parallel_iterations=1,
-        )
-        matrices = tf.transpose(observed, [1, 0, 2]) + self.gram_scales[:, :, None] * self.gram
-        lower = tf.linalg.cholesky(matrices + tf.linalg.diag(self.penalty + kernels.TINY))
-        half = tf.linalg.triangular_solve(lower, self.right_side[:, :, None]) + noise[:, :, None]
-        return self._solution(tf.linalg.triangular_solve(lower, half, adjoint=True)[:, :, 0])
-
-    def improve(self, start: tf.Tensor, steps: int, relaxation: float) -> Solution:
-        inverse_diagonal = 1 / (self.diagonal + self.penalty + kernels.TINY)
-        residual = self.right_side - self._times(start)
-        move, direction = tf.zeros_like(start), inverse_diagonal * residual
-        size = _row_dots(residual, direction)
-        for _ in range(steps):
-            image = self._times(direction)
-            curvature = _row_dots(direction, image)
-            length = tf.where(curvature > kernels.TINY, size / curvature, 0.0)
-            move += length * direction
-            residual -= length * image
-            scaled = inverse_diagonal * residual
-            size, previous = _row_dots(residual, scaled), size
-            direction = scaled + size / (previous + kernels.TINY) * direction
-        return self._solution(start + relaxation * move)
-
-    def _sum(self, scales: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
-        return tf.math.unsorted_segment_sum(scales[:, None] * vectors, self.rows, self.count)
-
-    def _times(self, x: tf.Tensor) -> tf.Tensor:
-        scores = _row_dots(self.vectors, tf.gather(x, self.rows))[:, 0]
-        observed = self._sum(self.curvatures * scores, self.vectors)
-        return observed + self.gram_scales * (x @ self.gram) + self.penalty * x
-
-    def _solution(self, x: tf.Tensor) -> Solution:
-        variable_part = tf.reduce_sum(x * (self._times(x) - 2 * self.right_side))
-        return Solution(x, self.constant + variable_part)
-
-
-def _row_dots(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(a * b, axis=1, keepdims=True)

@@ -8,7 +8,8 @@ import tensorflow as tf
 from enmf.kernels import sparse, threads
 from enmf.kernels.cells import Cells, part_of
 from enmf.kernels.simd import Width
-from enmf.ops.dispatch import call_kernel, constant, floats, use_kernels
+from enmf.ops.blocks import Block, Places, by_blocks, cells_per_block, each
+from enmf.ops.dispatch import call_kernel, floats, indices, pick, use_kernels
 from enmf.ops.replicas import sharing
 from enmf.support.arrays import Floats
 
@@ -17,60 +18,95 @@ def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
     """`left[r] . right[v]` for each cell (r, v)."""
     left = tf.ensure_shape(left, [cells.shape[0], None])
     right = tf.ensure_shape(right, [cells.shape[1], left.shape[1]])
-    if not use_kernels(left, right):
-        rows, columns = constant(cells.rows), constant(cells.columns)
-        return tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), axis=1)
 
-    def compute(left: Floats, right: Floats) -> list[Floats]:
+    def on_arrays(left: Floats, right: Floats) -> list[Floats]:
         out = threads.aligned_table(1, len(cells))[0]
         return [run_on_cells(sparse.cell_scores, cells, left, right, out)]
 
     @tf.custom_gradient
-    def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
-        [scores] = call_kernel(compute, [left, right], [[len(cells)]])
+    def product(left: tf.Tensor, right: tf.Tensor) -> Any:
+        if use_kernels(left, right):
+            [scores] = call_kernel(on_arrays, [left, right], [[len(cells)]])
+        else:
+            scores = _scores_in_blocks(cells, left, right)
         return scores, lambda up: [sparse_dense(cells, up, right), _transposed(cells, up, left)]
 
-    return by_kernel(left, right)
+    return product(left, right)
 
 
-def sparse_dense(cells: Cells, values: Any, table: tf.Tensor) -> tf.Tensor:
-    """The matrix with `values` (one a cell, or one for all) at `cells`, times `table`."""
+def sparse_dense(cells: Cells, values: Any, table: tf.Tensor, row_scales: Any = 1.0) -> tf.Tensor:
+    """The matrix with `values` at `cells`, its rows times `row_scales`, times `table`.
+
+    One value, or one scale, stands for all. The scales have no gradient.
+    """
     if replicas := sharing():
 
         def share(rows: slice) -> list[tf.Tensor]:
             own, span = cells.span(rows)
-            return [sparse_dense(own, part_of(values, span), table)]
+            return [sparse_dense(own, part_of(values, span), table, part_of(row_scales, rows))]
 
         return tf.ensure_shape(replicas.by_rows(cells.indptr, 1, share)[0], [cells.shape[0], None])
-    learned = not isinstance(values, int | float | np.generic | np.ndarray)
-    values, table = floats(values), tf.ensure_shape(table, [cells.shape[1], None])
-    if not use_kernels(table):
-        terms = values[:, None] * tf.gather(table, constant(cells.columns))
-        return tf.math.unsorted_segment_sum(terms, constant(cells.rows), cells.shape[0])
+    table = tf.ensure_shape(table, [cells.shape[1], None])
+    # An array, which may be as long as the log, goes to the kernel without passing TensorFlow.
+    learned = [] if isinstance(values, int | float | np.generic | np.ndarray) else [floats(values)]
+    scales = np.atleast_1d(np.asarray(row_scales, np.float32))[:, None]
 
-    def compute(values: Floats, table: Floats) -> list[Floats]:
+    def on_arrays(table: Floats, values: Any = values) -> list[Floats]:
         out = threads.aligned_table(cells.shape[0], table.shape[1])
-        return [run_on_cells(sparse.sparse_dense, cells, values, table, out)]
+        run_on_cells(sparse.sparse_dense, cells, values, table, out)
+        return [np.multiply(out, scales, out=out) if np.any(scales != 1) else out]
+
+    def scaled(rows: tf.Tensor) -> tf.Tensor:
+        return floats(scales) * rows if np.any(scales != 1) else tf.convert_to_tensor(rows)
 
     @tf.custom_gradient
-    def by_kernel(values: tf.Tensor, table: tf.Tensor) -> Any:
-        def gradients(up: tf.Tensor) -> list[tf.Tensor | None]:
-            up = tf.convert_to_tensor(up)
-            by_value = cell_scores(cells, up, table) if learned else None
-            if learned and values.shape[0] == 1:
-                by_value = tf.reduce_sum(by_value, keepdims=True)
-            return [by_value, _transposed(cells, values, up)]
+    def product(table: tf.Tensor, *learned: tf.Tensor) -> Any:
+        own = learned[0] if learned else values
 
+        def gradients(up: tf.Tensor) -> list[tf.Tensor]:
+            up = scaled(up)
+            found = [_transposed(cells, own, up)]
+            if learned:
+                by_value = cell_scores(cells, up, table)
+                found.append(tf.reduce_sum(by_value)[None] if own.shape[0] == 1 else by_value)
+            return found
+
+        if not use_kernels(table):
+            return scaled(_sums_in_blocks(cells, floats(own), table)), gradients
         shape = [cells.shape[0], table.shape[1]]
-        return call_kernel(compute, [values, table], [shape])[0], gradients
+        return call_kernel(on_arrays, [table, *learned], [shape])[0], gradients
 
-    return by_kernel(values, table)
+    return product(table, *learned)
 
 
-def _transposed(cells: Cells, values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
-    if values.shape[0] != 1:
-        values = tf.gather(values, constant(cells.transposing_order))
+def _transposed(cells: Cells, values: Any, table: tf.Tensor) -> tf.Tensor:
+    if not tf.is_tensor(values):
+        values = cells.transpose_values(values)
+    elif values.shape[0] != 1:
+        values = tf.gather(values, indices(cells.transposing_order))
     return sparse_dense(cells.T, values, table)
+
+
+def _scores_in_blocks(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+    blocks = max(1, -(-len(cells) // cells_per_block(left.shape[1])))
+    size = -(-len(cells) // blocks)
+
+    def compute(block: tf.Tensor) -> tf.Tensor:
+        positions = tf.minimum(block * size + tf.range(size, dtype=tf.int64), len(cells) - 1)
+        rows, columns = (tf.gather(indices(one), positions) for one in (cells.rows, cells.columns))
+        return tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), axis=1)
+
+    return each(compute, indices(np.arange(blocks)))[: len(cells)]
+
+
+def _sums_in_blocks(cells: Cells, values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:
+    def read(at: Places) -> tf.Tensor:
+        return (at.real * pick(values, at.positions))[:, :, None] * tf.gather(table, at.columns)
+
+    def compute(block: Block) -> tf.Tensor:
+        return block.summing(read)(lambda terms: [tf.reduce_sum(terms, axis=1)])[0]
+
+    return by_blocks(cells, table.shape[1], 1, compute)
 
 
 def run_on_cells(kernel: Any, cells: Cells, operand: Floats, table: Floats, out: Floats) -> Floats:

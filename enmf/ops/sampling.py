@@ -11,6 +11,7 @@ from enmf.kernels import threads
 from enmf.kernels.cells import Cells
 from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, use_kernels
+from enmf.ops.edges import edge_scores, scattered_sums
 from enmf.support.arrays import Floats, Ints
 
 
@@ -51,9 +52,7 @@ def sampled_scores(
     left, right = tf.convert_to_tensor(left), tf.convert_to_tensor(right)
     rows, columns = (tf.convert_to_tensor(indices, tf.int32) for indices in samples)
     if not use_kernels(left, right):
-        real = tf.cast(columns >= 0, left.dtype)[:, :, None]
-        p, q = tf.gather(left, rows), tf.gather(right, tf.maximum(columns, 0)) * real
-        return tf.reduce_sum(p * q, axis=2), tf.reduce_sum(real[0] * p**2) + tf.reduce_sum(q**2)
+        return _by_edges(left, right, rows, columns)
 
     @tf.custom_gradient
     def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
@@ -64,6 +63,19 @@ def sampled_scores(
 
     scores, squares = by_kernel(left, right)
     return scores, squares
+
+
+def _by_edges(
+    left: tf.Tensor, right: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    def squares(table: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
+        uses = scattered_sums(tf.ones_like(codes, table.dtype), codes, tf.shape(table)[0])
+        return tf.reduce_sum(uses[:, None] * tf.square(table))
+
+    ends = tf.reshape(columns, [-1])
+    scores = edge_scores(tf.tile(rows, columns.shape[:1]), ends, left, right)
+    total = squares(left, tf.where(columns[0] >= 0, rows, -1)) + squares(right, ends)
+    return tf.reshape(scores, tf.shape(columns)), total
 
 
 def _scores(left: Floats, right: Floats, rows: Ints, columns: Ints) -> tuple[Floats, np.float32]:

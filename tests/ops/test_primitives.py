@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from enmf import ops
-from enmf.kernels import threads
+from enmf.kernels import dense as dense_kernels
+from enmf.kernels import row_problems, threads
 from tests.forms import every_form
 
 seeds = st.integers(0, 2**31)
@@ -104,9 +105,14 @@ def test_cell_scores(form, seed):
 def test_sparse_dense(form, seed):
     rng, mask, cells, up, table = draw(seed)
     values = rng.normal(size=len(cells)).astype(np.float32)
-    found = value_and_gradients(form, lambda v, t: ops.sparse_dense(cells, v, t), up, values, table)
-    matrix = dense(mask, values)
-    assert_all_close(found, [matrix @ table, (up @ table.T)[mask], matrix.T @ up])
+    scales = rng.uniform(0.5, 2, len(mask))
+
+    def product(values, table):
+        return ops.sparse_dense(cells, values, table, scales)
+
+    found = value_and_gradients(form, product, up, values, table)
+    matrix, scaled_up = scales[:, None] * dense(mask, values), scales[:, None] * up
+    assert_all_close(found, [matrix @ table, (scaled_up @ table.T)[mask], matrix.T @ up])
 
 
 def draw_problems(seed):
@@ -156,6 +162,16 @@ def test_conjugate_gradients_descend_and_converge(form, seed):
     assert_allclose(short.objective, objective(short.rows.numpy()), rtol=2e-3, atol=1e-3)
     assert short.objective < objective(start)
     assert_all_close(short, ops.tensorflow_only()(ops.improve_rows)(problems, start, 2, 1.5))
+
+
+def test_steps_on_a_table_too_large_for_the_cache_agree_to_three_digits(monkeypatch):
+    problems, start, *_ = draw_problems(1)
+    exact = ops.improve_rows(problems, start, 2)
+    monkeypatch.setattr(row_problems, "_BYTES_IN_CACHE", 0)
+    rounded = ops.improve_rows(problems, start, 2)
+    assert np.array_equal(rounded.rows, exact.rows) != dense_kernels.HAS_HALVES
+    assert_allclose(rounded.rows, exact.rows, atol=1e-3)
+    assert_allclose(rounded.objective, exact.objective, rtol=1e-3)
 
 
 @settings(max_examples=60)

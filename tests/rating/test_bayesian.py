@@ -18,7 +18,7 @@ from enmf import ops
 from enmf.core.rating.gibbs import draw_rows
 from enmf.core.rating.priors import Features, Prior
 from enmf.interactions import Side, demo
-from enmf.ops.low_rank import leading_vectors, truncate
+from enmf.ops.low_rank import power_iteration, truncate
 from tests.rating import dense_objectives as dense
 from tests.rating.dense_objectives import LOG, SEEN
 from tests.small import DIM, small_log
@@ -106,8 +106,10 @@ def test_power_iteration_finds_the_leading_vectors():
     cells = ops.Cells.from_pairs(*np.nonzero(matrix), matrix.shape)
     noisy = matrix + rng.normal(0, 0.1, matrix.shape).astype(np.float32)
     start = rng.standard_normal((20, 12), np.float32)
-    found = leading_vectors(cells, noisy.ravel(), noisy.T.ravel(), start, 5)[:, :2]
-    cosines = np.linalg.svd(noisy)[2][:2] @ found / np.linalg.norm(found, axis=0)
+    rows, columns = (rng.uniform(0.5, 2, count) for count in matrix.shape)
+    values = noisy.ravel(), noisy.T.ravel()
+    found = power_iteration(cells, (rows, columns), start, 5, values=values, ordered=True)
+    cosines = np.linalg.svd(rows[:, None] * noisy * columns)[2][:2] @ found.numpy()[:, :2]
     assert_allclose(np.abs(cosines), np.eye(2), atol=0.01)
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.kernels.sorting import gather
-from enmf.ops.low_rank import leading_vectors
+from enmf.ops.low_rank import power_iteration
 from enmf.ranking.rating_scale import RatingScale, row_sums
 from enmf.support.arrays import Floats
 
@@ -15,6 +15,7 @@ RATING_PENALTY = 0.03
 """The default penalty per rating, beside which `suited_penalty` holds."""
 
 _POWER_STEPS = 5
+_SMOOTHING = 20  # Added to each count of ratings, so that the rarest rows do not lead.
 
 _TRIED_SIZES = range(500, 300_000)
 _TRIED_PENALTIES = 20.0, 14.0, 10.0, 7.0, 5.0, 3.0, 1.5
@@ -48,8 +49,15 @@ class Residuals(NamedTuple):
         """The leading singular vectors, by power iteration. They save about eight sweeps."""
         width = max(dim + -dim % 4, _TRIAL_DIM)  # Spare columns speed up the leading ones.
         noise = rng.standard_normal((self.cells.shape[1], width), np.float32)
-        leading = leading_vectors(self.cells, self.by_user, self.by_item, noise, _POWER_STEPS)
-        leading = leading[:, :dim]
+        users, items = (
+            (side.counts + _SMOOTHING).astype(np.float32) ** -0.25
+            for side in (self.cells, self.cells.T)
+        )
+        start, values = noise / items[:, None], (self.by_user, self.by_item)
+        axes = power_iteration(
+            self.cells, (users, items), start, _POWER_STEPS, values=values, ordered=True
+        )
+        leading = items[:, None] * axes.numpy()[:, :dim]
         # Without the noise, a factor that the data leave at 0 could never move.
         return size * (leading / (leading.std() or 1) + 0.02 * noise[:, :dim])
 
