@@ -41,6 +41,7 @@ _PIECE_LANES = 16
 _PIECE = ir.VectorType(_FLOAT, _PIECE_LANES)
 _HALF_PIECE = ir.VectorType(ir.HalfType(), _PIECE_LANES)
 _CACHE_LINE = 64
+_WHOLE_REGISTERS = 4, 8  # These widths need no mask, with which AMD's stores are slow.
 
 
 class _Sized(types.Type):
@@ -104,6 +105,12 @@ def _as_halves(builder: Any, addresses: list[Any]) -> list[Any]:
     return [builder.bitcast(address, _HALF_PIECE.as_pointer()) for address in addresses]
 
 
+def _resized(builder: Any, value: Any, lanes: int) -> Any:
+    """The first `lanes` lanes of an LLVM vector, with zeros where it has none."""
+    picks = [min(lane, value.type.count) for lane in range(lanes)]
+    return builder.shuffle_vector(value, value.type(None), ir.VectorType(_INT32, lanes)(picks))
+
+
 def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, signature, name)
@@ -156,6 +163,10 @@ def load(_typing: Any, width: Any, table: Any, row: Any, column: Any) -> Any:
         if table.dtype == types.uint16:
             halves = [builder.load(address, align=2) for address in _as_halves(builder, addresses)]
             return cgutils.pack_array(builder, [builder.fpext(one, _PIECE) for one in halves])
+        if width.lanes in _WHOLE_REGISTERS:
+            short = ir.VectorType(_FLOAT, width.lanes)
+            loaded = builder.load(builder.bitcast(addresses[0], short.as_pointer()), align=4)
+            return cgutils.pack_array(builder, [_resized(builder, loaded, _PIECE_LANES)])
         name = f"llvm.masked.load.v{_PIECE_LANES}f32.p0"
         pieces = [
             _call(builder, name, _PIECE, [address, _INT32(4), width.used(start), _PIECE(None)])
@@ -176,6 +187,10 @@ def store(_typing: Any, table: Any, row: Any, column: Any, vector: Any) -> Any:
         if table.dtype == types.uint16:
             for address, piece in zip(_as_halves(builder, addresses), pieces, strict=True):
                 builder.store(builder.fptrunc(piece, _HALF_PIECE), address, align=2)
+            return
+        if vector.lanes in _WHOLE_REGISTERS:
+            short = _resized(builder, pieces[0], vector.lanes)
+            builder.store(short, builder.bitcast(addresses[0], short.type.as_pointer()), align=4)
             return
         name = f"llvm.masked.store.v{_PIECE_LANES}f32.p0"
         for start, address, piece in zip(vector.starts, addresses, pieces, strict=True):
