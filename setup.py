@@ -36,7 +36,6 @@ setup(
         "tensorboard>=2.22",
         "tensorflow>=2.22",
         "threadpoolctl>=3.5",
-        "tqdm>=4.66",
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22"],

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from enmf.least_squares import LeastSquaresENMF as LeastSquaresENMF
     from enmf.loss import gram_loss as gram_loss
     from enmf.neural import ENMF as ENMF
+    from enmf.ranking.ranker import Ranker as Ranker
     from enmf.registry import create as create
     from enmf.selection.comparison import compare as compare
     from enmf.selection.search import tune as tune
@@ -32,6 +33,7 @@ _MODULES = {
     "Interactions": ".interactions",
     "LeastSquaresENMF": ".least_squares",
     "Range": ".core.settings",
+    "Ranker": ".ranking.ranker",
     "Recommender": ".core.recommender",
     "Resume": ".core.resume",
     "SocialENMF": ".social",

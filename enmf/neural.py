@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from enmf import ops
@@ -55,7 +54,6 @@ class ENMF(WholeDataModel):
     batch_size: int = setting(None, at_least=1)
     epochs: int = setting(None, at_least=0)
 
-    neural = True
     distributable = True
     penalty_share = 0.7  # The noise of real masks regularises too.
 
@@ -88,15 +86,14 @@ class ENMF(WholeDataModel):
         return self._batches_of(self.batching)
 
     def batch_loss(self, batch: Batch) -> tf.Tensor:
-        pairs = batch.rows, batch.columns
-        if batch.side == "user":  # Eq. 14
-            users = self.p(batch.members) * batch.mask
-            weights = {"negative_weight": self.c_minus, "positive_weight": batch.weights}
-            return gram_loss(users, self.q(), *pairs, h=self.h(), **weights)
-        # Eq. 16: the same sum with the sides swapped, so that c- belongs to the rows.
-        items = self.q(batch.members) * batch.mask * self.h()
-        c_minus = tf.gather(self.c_minus, batch.members)
-        return ops.weighted_error(items, self.p(), *pairs, batch.weights, c_minus, 1.0)
+        if batch.side == "user":  # Eq. 14: some users, and all the items.
+            p, q, c_minus = self.p(batch.members) * batch.mask, self.q(), self.c_minus
+            u, v = batch.rows, batch.columns
+        else:  # Eq. 16: all the users, and some items.
+            p, q = self.p(), self.q(batch.members) * batch.mask
+            u, v, c_minus = batch.columns, batch.rows, tf.gather(self.c_minus, batch.members)
+        weights = {"negative_weight": c_minus, "positive_weight": batch.weights}
+        return gram_loss(p, q, u, v, **weights, h=self.h(), batch=batch.side)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
@@ -109,14 +106,13 @@ class ENMF(WholeDataModel):
 
     def _batches_of(self, side: str) -> Batches:
         count = self.num_users if side == "user" else self.num_items
-        load = self.replicas.split(partial(self.load_batch, side))
+        load = self.replicas.split(partial(self.batch_of, side))
         return shuffled(count, self.batch_size, self.rng, load)
 
-    def load_batch(self, side: str, members: Ints) -> Batch:
+    def batch_of(self, side: str, members: Ints) -> Batch:
         data = self.data
         cells, weights = data.positives, data.positive_weights
         if side == "item":
             cells, weights = cells.T, data.positive_weights_by_item
-        kept = self.rng.random((len(members), self.dim), np.float32) >= self.dropout
-        mask = kept * np.float32(1 / (1 - self.dropout))
+        mask = self.dropout_mask(self.dropout, len(members), self.dim)
         return Batch(side, members, *cells.padded_rows(members, weights), mask)

@@ -82,8 +82,45 @@ MODELS = {
 }
 
 
-def is_registered(path: str) -> bool:
-    return any(entry.path == path for entry in MODELS.values())
+SCORERS = {
+    "factors": "enmf.ranking.factors:Factors",
+    "no newcomers": "enmf.ranking.factors:FoldIn",
+    "same row": "enmf.ranking.factors:SameRow",
+    "whole data": "enmf.ranking.whole_data:WholeDataFoldIn",
+    "penalties": "enmf.ranking.whole_data:Penalties",
+    "neighbours": "enmf.ranking.item_item:Neighbours",
+    "inverse": "enmf.ranking.item_item:Inverse",
+    "ratings": "enmf.ranking.rating.scorer:Ratings",
+    "draws": "enmf.ranking.rating.draws:Draws",
+    "rating sweep": "enmf.ranking.rating.least_squares:RatingFoldIn",
+    "towards zero": "enmf.ranking.rating.least_squares:Pull",
+    "towards likes": "enmf.ranking.rating.least_squares:TowardsLikes",
+    "towards implicit": "enmf.ranking.rating.least_squares:TowardsImplicit",
+    "towards a point": "enmf.ranking.rating.least_squares:TowardsPoint",
+}
+"""The scorers and their parts, by the names that model files have for them."""
+
+# The two calls that reach up to a higher layer.
+LOAD, EXPORT = "enmf.core.storage:load", "enmf.serving.export:export"
+
+
+def named(path: str) -> Any:
+    """What a `module:name` of this file stands for."""
+    module, _, name = path.partition(":")
+    return getattr(import_module(module), name)
+
+
+def path_of(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__name__}"
+
+
+def name_of(model: Any) -> str:
+    """A model's registered name or, for a class of the user's own, `module:Class`."""
+    path = path_of(type(model))
+    for name, entry in MODELS.items():
+        if entry.path == path and entry.settings.items() <= model.settings.items():
+            return name
+    return path
 
 
 def check_name(name: str) -> None:

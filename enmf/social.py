@@ -10,8 +10,9 @@ from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
 from enmf.errors import InputError
-from enmf.loss import gram_loss, negative_weights
+from enmf.loss import gram_loss
 from enmf.neural import ENMF, Batch
+from enmf.ranking.whole_data import negative_weights
 from enmf.support.arrays import Floats, Ints
 
 
@@ -44,7 +45,7 @@ class SocialENMF(ENMF):
 
     def defaults(self) -> dict[str, Any]:
         derived = super().defaults()
-        c0 = self.given_settings.get("negative_weight") or derived["negative_weight"]
+        c0 = self.fixed_setting("negative_weight") or derived["negative_weight"]
         return derived | {"social_negative_weight": c0}
 
     def create_weights(self) -> None:
@@ -62,9 +63,9 @@ class SocialENMF(ENMF):
         )
         self.social_c_minus = ops.constant(c_minus)
 
-    def load_batch(self, side: str, members: Ints) -> Any:
+    def batch_of(self, side: str, members: Ints) -> Any:
         links = self.links.padded_rows(members, self.link_weights)
-        return SocialBatch(super().load_batch(side, members), *links)
+        return SocialBatch(super().batch_of(side, members), *links)
 
     def batch_loss(self, batch: Any) -> tf.Tensor:
         items, rows, trusted, link_weights = batch

@@ -9,6 +9,9 @@ from experiments.runner.experiment import Experiment, Job
 
 MODELS = ("mostpopular", "itemknn", "bpr", "wmf", "expomf", "gmf", "ncf", "convncf", "enmf-a")
 NOT_IN_THE_PAPER = ("enmf-ls", "ease", "ials")
+NEURAL = {"ProductNetwork", "ConvNCF", "ENMF"}
+WHOLE_DATA = {"WholeDataModel", "ExpoMF", "EASE"}
+"""The classes that, with their subclasses, have each trait."""
 TRAITS = {"top_n": "Top-N", "neural": "Neural", "whole_data": "Whole-data-based"}
 
 
@@ -17,8 +20,8 @@ class Characteristics(Experiment):
     def produce(self, job: Job) -> None:
         rows, lines = [], []
         for model in job.models(MODELS + NOT_IN_THE_PAPER, "ranking"):
-            kind = registry.model_class(model)
-            has = kind.task == "ranking", kind.neural, kind.whole_data
+            bases = {base.__name__ for base in registry.model_class(model).__mro__}
+            has = True, bool(bases & NEURAL), bool(bases & WHOLE_DATA)
             lines.append([model_title(model), *("yes" if one else "no" for one in has)])
             rows += [
                 {"model": model, "metric": trait, "value": int(one)}

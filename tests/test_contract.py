@@ -1,12 +1,14 @@
 """What every registered model promises."""
 
 import inspect
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from keras.callbacks import LambdaCallback
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
@@ -105,9 +107,50 @@ def test_a_saved_model_is_the_same_and_trains_on(model, saved):
     columns = ["user", "item", "rating", "time"]
     new = pd.DataFrame([("new user", "new item", 4, 0), ("new user", PAIRS["item"][0], 2, 0)])
     grown = TRAIN.concat(new.set_axis(columns, axis=1))
-    history = loaded.fit(grown, epochs=1, validation_data=TEST, verbose=0).history
+    ranker, before, meanwhile = loaded.ranker(), loaded.recommend(USERS), []
+
+    def interrupt(logs):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        loaded.fit(grown, callbacks=[LambdaCallback(on_train_begin=interrupt)], verbose=0)
+    assert_frame_equal(loaded.recommend(USERS), before)
+
+    def ask_from_another_thread(epoch, logs):
+        with ThreadPoolExecutor(1) as pool:
+            meanwhile.append(pool.submit(loaded.recommend, USERS).result())
+
+    options = {"callbacks": [LambdaCallback(on_epoch_end=ask_from_another_thread)], "verbose": 0}
+    history = loaded.fit(grown, epochs=1, validation_data=TEST, **options).history
     assert np.isfinite([history["loss"], history["val_loss"]]).all()
     assert len(loaded.recommend("new user", k=3)) == 3
+    assert_frame_equal(meanwhile[0], before)
+    assert_frame_equal(ranker.recommend(USERS), before)
+
+
+def test_a_saved_ranker_gives_every_answer_of_the_model(model, saved):
+    ranker, rated = enmf.Ranker.load(saved), dict(zip(PAIRS["item"], [5, 1, 4], strict=False))
+    for call, *arguments in [
+        ("recommend", ["stranger", *USERS], 5, True, None, None, "popular"),
+        ("recommend_for", {"guest": rated, "passer-by": {}}),
+        ("similar_items", PAIRS["item"][0]),
+        ("explain", *PAIRS.iloc[0]),
+        ("predict_interval", PAIRS[:9]),
+    ]:
+        try:
+            expected = getattr(model, call)(*arguments)
+        except enmf.InputError as error:
+            with pytest.raises(enmf.InputError, match=re.escape(str(error))):
+                getattr(ranker, call)(*arguments)
+        else:
+            assert_frame_equal(getattr(ranker, call)(*arguments), expected)
+
+
+def test_a_trained_model_refuses_new_settings_and_a_frozen_one_refuses_fit(name, model):
+    with pytest.raises(enmf.InputError, match="once the model is trained"):
+        setattr(model, "dim" if "dim" in model.declared else "seed", 200)
+    with pytest.raises(enmf.InputError, match="frozen"):
+        create(name, trainable=False).fit(TRAIN, verbose=0)
 
 
 def test_results_follow_the_weights(model, saved, tmp_path):
@@ -148,9 +191,12 @@ def test_the_config_rebuilds_the_model(model):
 
 
 def test_side_information_is_asked_for_and_used(name, model):
-    if not model.requires:
-        pytest.skip("needs no side information")
-    with pytest.raises(enmf.InputError, match=model.requires[0]):
-        trained(name, replace(TRAIN, side=Side()))
+    if not model.side_in_use(TRAIN.side):
+        pytest.skip("uses no side information")
+    if model.requires:
+        with pytest.raises(enmf.InputError, match=model.requires[0]):
+            trained(name, replace(TRAIN, side=Side()))
     other = trained(name, replace(TRAIN, side=small_log(seed=1).side))
-    assert not np.array_equal(other.predict(PAIRS), model.predict(PAIRS))
+    scores = model.predict(PAIRS)
+    # Rounding alone moves scores by about a millionth of their spread.
+    assert np.std(other.predict(PAIRS) - scores) > 1e-3 * np.std(scores)

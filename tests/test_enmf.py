@@ -11,8 +11,8 @@ from scipy import sparse
 import enmf
 from data import catalogue
 from enmf.interactions import generate
-from enmf.loss import negative_weights
 from enmf.original import OriginalENMF
+from enmf.ranking.whole_data import negative_weights
 from tests.forms import eager_kernel, every_form, xla
 from tests.small import DIM
 
@@ -89,8 +89,8 @@ def test_fit_is_the_authors_adagrad_on_the_naive_loss(kind, jit_compile):
     model.fit(log, epochs=0, verbose=0)
     values = [rng.normal(0, 0.7, w.shape) for w in model.weights]
     model.set_weights(values)
-    used, load = [], model.load_batch
-    vars(model)["load_batch"] = lambda *args: used.append(load(*args)) or used[-1]
+    used, load = [], model.batch_of
+    vars(model)["batch_of"] = lambda *args: used.append(load(*args)) or used[-1]
     history = model.fit(log, epochs=2, verbose=0)
 
     squares = {side: [np.full(v.shape, 1e-8) for v in values] for side in ("user", "item")}

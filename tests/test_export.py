@@ -50,7 +50,7 @@ def assert_same_lists(found, expected):
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_graph_gives_the_models_own_lists_and_scores(name):
     model = trained(name)
-    served, users = Served(model, 10), [*model.data.users, "stranger"]
+    served, users = Served(model.ranker(), 10), [*model.data.users, "stranger"]
     for k in (3, 1000):
         answer = served.recommend(users, k)
         items = np.vectorize(bytes.decode)(answer["items"].numpy())
@@ -107,7 +107,7 @@ def test_a_process_without_this_package_gives_the_same_lists(tmp_path):
 def test_integer_ids_are_served_as_their_text():
     model = enmf.create("mostpopular")
     model.fit(pd.DataFrame({"user": [1, 1, 2], "item": [2**53 + 1, 5, 5]}), verbose=0)
-    served = Served(model, 2)
+    served = Served(model.ranker(), 2)
     items = served.serve(["2"])["items"].numpy()
     assert items.tolist() == [[str(2**53 + 1).encode(), b""]]
 
@@ -158,12 +158,12 @@ def test_what_cannot_be_exported_is_refused(tmp_path):
         def score_pairs(self, users, items):
             return 2 * tf.convert_to_tensor(super().score_pairs(users, items))
 
-    doubled, mean = Doubled(dim=DIM), enmf.create("globalmean")
-    for model in (doubled, mean):
+    doubled, network = Doubled(dim=DIM), enmf.create("nnmf", dim=DIM, epochs=1)
+    for model in (doubled, network):
         model.fit(small_log(), verbose=0)
     for model, format, message in [
         (doubled, "saved_model", "its own way of scoring"),
-        (mean, "saved_model", "GlobalMean cannot be exported"),
+        (network, "saved_model", "NNMF cannot be exported"),
         (trained("ease"), "vectors", "no user and item vectors"),
         (trained("mostpopular"), "projector", "fewer than two factors"),
         (trained("ease"), "onnx", "format must be one of"),

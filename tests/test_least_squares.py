@@ -29,7 +29,7 @@ def test_the_objective_is_the_mean_of_enmfs_loss_over_all_dropout_masks(seed, so
     neural.fit(log, epochs=0, verbose=0)
     neural.set_weights([*model.get_weights(), np.ones(3)])
     for side, count in zip(("user", "item"), log.shape, strict=True):
-        batch, mean = neural.load_batch(side, np.arange(count)), 0
+        batch, mean = neural.batch_of(side, np.arange(count)), 0
         for kept in map(np.float32, itertools.product([0, 1], repeat=3)):
             chance = np.prod(np.where(kept, 0.75, 0.25))
             mean += chance * neural.batch_loss(batch._replace(mask=kept / 0.75))

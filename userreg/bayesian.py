@@ -1,6 +1,6 @@
 """BayesianUserReg: users and items are each pulled towards what their history suggests."""
 
-from dataclasses import replace
+from collections.abc import Collection
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from enmf.core.rating.gibbs import GibbsModel
 from enmf.core.settings import setting
-from enmf.interactions import Vocabulary
+from enmf.interactions import Interactions, Side, Vocabulary
 from enmf.interactions.attributes import Attributes
 from enmf.least_squares import LeastSquaresENMF
 from enmf.support.arrays import Floats, Ints, Mask
@@ -44,13 +44,20 @@ class BayesianUserReg(GibbsModel):
     history_dim: int = setting(64, at_least=1, search=[32, 64, 128])
     attributes: bool = setting(True)
 
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return ("user_attributes", "item_attributes") if self.attributes else ()
+
     def most_features(self) -> int:
         return 2 + self.history_dim + _MOST_ATTRIBUTES
 
     def features(self) -> tuple[Floats, Floats]:
         data = self.data
         history = LeastSquaresENMF(dim=self.history_dim, seed=self.seed)
-        history.fit(replace(data.log, ratings=None, weights=None, min_rating=None), verbose=0)
+        log = data.log
+        who_rated_what = Interactions.from_codes(
+            log.users, log.items, log.user_codes, log.item_codes
+        )
+        history.fit(who_rated_what, verbose=0)
         users, items = history.embeddings()
         side = data.log.side
         return (

@@ -6,7 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from enmf import ops
-from enmf.ranking.rating_scale import row_sums
+from enmf.ranking.rating.least_squares import liked_cells
+from enmf.ranking.rating.scale import row_sums
 from enmf.support.arrays import Floats
 
 
@@ -14,12 +15,7 @@ class Likes:
     """The cells whose rating is above `threshold` or, if that is None, above the user's mean."""
 
     def __init__(self, seen: ops.Cells, ratings: Floats, threshold: float | None) -> None:
-        if threshold is None:
-            # In float32, the mean of equal ratings such as 0.1 could fall below them.
-            means = row_sums(seen, ratings, np.float64) / np.maximum(seen.counts, 1)
-            liked = ratings > np.repeat(means.astype(np.float32), seen.counts)
-        else:
-            liked = ratings > np.float32(threshold)
+        liked = liked_cells(seen, ratings, threshold)
         self._seen, self._liked = seen, liked
         counts = row_sums(seen, liked)
         self.likes_any = counts > 0

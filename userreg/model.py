@@ -10,7 +10,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.core.rating.alternating import SWEEPS, AlternatingModel, Anchor
 from enmf.core.settings import Range, setting
-from enmf.ranking.training_set import TrainingSet
+from enmf.ranking.rating.least_squares import Pull, TowardsLikes
 from userreg.likes import Likes
 
 
@@ -61,7 +61,9 @@ class UserReg(AlternatingModel):
         chosen = super().defaults() | {"beta": self._beta()}
         chosen["epochs"] = 300 if self.solver == "gradient" else SWEEPS
         # A step is stable below the inverse of the objective's largest curvature.
-        values = chosen | {k: v for k, v in self.get_config().items() if v is not None}
+        values = {
+            k: v if (given := self.fixed_setting(k)) is None else given for k, v in chosen.items()
+        }
         most = int(max(self.data.seen.counts.max(), self.data.seen.column_counts.max()))
         penalties = sum(values[name] for name in chosen if name.endswith("penalty"))
         curvature = most * (1 + values["rating_penalty"]) + penalties + 2 * values["beta"]
@@ -73,51 +75,58 @@ class UserReg(AlternatingModel):
         return None
 
     def prepare(self) -> None:
-        self.likes = self._likes_of(self.data)
+        self.likes = Likes(self.data.seen, self.scale.ratings, self._threshold())
+        self.pulls = np.float32(self.beta) * self.likes.likes_any  # beta, or 0, for each user.
 
     def objective(self) -> tf.Tensor:
         """Eq. 5."""
-        users = tf.concat([self.p(), self.user_biases()[:, None], tf.ones([self.num_users, 1])], 1)
-        items = tf.concat([self.q(), tf.ones([self.num_items, 1]), self.item_biases()[:, None]], 1)
-        errors = ops.constant(self.scale.standardised) - ops.cell_scores(
-            self.data.seen, users, items
-        )
-        weights, centres = self._anchor(self.likes)
-        pull = tf.reduce_sum(weights[:, None] * (self.p() - centres) ** 2)
-        return tf.reduce_sum(errors**2) + pull + self.user_penalty() + self.item_penalty()
+        p, q, b_u, b_i = self.p(), self.q(), self.user_biases(), self.item_biases()
+        users = tf.concat([p, b_u[:, None], tf.ones([self.num_users, 1])], 1)
+        items = tf.concat([q, tf.ones([self.num_items, 1]), b_i[:, None]], 1)
+        predicted = ops.cell_scores(self.data.seen, users, items)  # Eq. 3
+        e = ops.constant(self.scale.standardised) - predicted
+        c = self.likes.mean_of(q)
+        pull = tf.reduce_sum(self.pulls[:, None] * (p - c) ** 2)
+        return tf.reduce_sum(e**2) + pull + self.user_penalty() + self.item_penalty()
+
+    def sweep(self) -> tf.Tensor:
+        """The default solver: all users, then all items. Returns Eq. 5 between the two halves.
+
+        Given Q, the objective is a ridge regression for each user, which is solved exactly:
+
+            [p_u, b_u] = argmin  sum_i e_ui^2 + beta |p_u - c_u|^2 + u's penalties
+
+        Given P, the pull ties together the L_u items that a user liked. By Jensen's inequality it
+        is at most the mean over them of beta |p_u - c_u - (the move of q_i)|^2, and equal to that
+        before any move. So a ridge regression for each item lowers the objective too:
+
+            [q_i, b_i] = argmin  sum_u e_ui^2 + beta s_i |q_i - (present q_i + g_i)|^2 + penalties
+
+        where, over the users who liked i, s_i = sum 1 / L_u and g_i = sum (p_u - c_u) / L_u / s_i.
+        """
+        c = self.likes.mean_of(self.q())
+        loss = self.solve_users(Anchor(self.pulls, c)) + self.item_penalty()
+
+        gaps_and_ones = tf.pad(self.p() - c, [[0, 0], [0, 1]], constant_values=1.0)
+        gaps, s = tf.split(self.likes.shared_out(gaps_and_ones), [self.dim, 1], axis=1)
+        g = tf.math.divide_no_nan(gaps, s)
+        self.solve_items(Anchor(self.beta * s[:, 0], self.q() + g))
+        return loss
 
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
-        if self.solver == "gradient":  # Eqs. 7 to 10
-            with tf.GradientTape() as tape:
-                loss = self.objective()
-            self.descend(tape, loss)
-            return {"loss": loss}
-        anchor = self._anchor(self.likes)
-        loss = self.solve_users(anchor) + self.item_penalty()
-        self.solve_items(self._bound(anchor.centres))
+        if self.solver == "least_squares":
+            return {"loss": self.sweep()}
+        with tf.GradientTape() as tape:  # Eqs. 7 to 10
+            loss = self.objective()
+        self.descend(tape, loss)
         return {"loss": loss}
 
-    def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
-        return self._anchor(self._likes_of(newcomers))
+    def newcomer_pull(self) -> Pull:
+        return TowardsLikes(self.beta, np.asarray(self.q()), self._threshold())
 
     def _beta(self) -> float:
-        given = self.get_config()["beta"]
+        given = self.fixed_setting("beta")
         return super().default_penalties()[0] / 2 if given is None else given
 
-    def _likes_of(self, data: TrainingSet) -> Likes:
-        assert data.ratings is not None
-        threshold = self.scale.mean if self.liked == "global_mean" else None
-        return Likes(data.seen, data.ratings, threshold)
-
-    def _anchor(self, likes: Likes) -> Anchor:
-        return Anchor(np.float32(self.beta) * likes.likes_any, likes.mean_of(self.q()))
-
-    def _bound(self, centres: tf.Tensor) -> Anchor:
-        """A bound on the pull that treats items one by one, and touches it at the present Q.
-
-        The pull couples a user's liked items. By Jensen's inequality it is at most the mean over
-        them of |p_u - c_u - (the move of q_j)|^2, so lowering the bound lowers the objective.
-        """
-        gaps = tf.pad(self.p() - centres, [[0, 0], [0, 1]], constant_values=1.0)
-        sums, shares = tf.split(self.likes.shared_out(gaps), [self.dim, 1], axis=1)
-        return Anchor(self.beta * shares[:, 0], self.q() + tf.math.divide_no_nan(sums, shares))
+    def _threshold(self) -> float | None:
+        return self.scale.mean if self.liked == "global_mean" else None

@@ -3,6 +3,8 @@
 import itertools
 import logging
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import keras
@@ -14,10 +16,14 @@ from baselines.ranking.sampled import SampledModel, pairwise_loss
 from enmf import ops
 from enmf.core.batches import Batches
 from enmf.core.layers import Table
+from enmf.core.network import Network
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
+from enmf.core.weights import unchanging_copy
 from enmf.ops.outer_convolution import outer_convolution
 from enmf.ops.sampling import Samples
+from enmf.ranking.factors import Factors
+from enmf.ranking.scorers import Scorer
 from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
@@ -56,7 +62,6 @@ class ConvNCF(SampledModel):
     batch_size: int = setting(512, at_least=1)
     epochs: int = setting(10, at_least=0)
 
-    neural = True
     start_spread = 0.1
     pairs_per_call = 2048
 
@@ -99,7 +104,7 @@ class ConvNCF(SampledModel):
         )
         return Batches(steps, itertools.islice(every.source, steps))
 
-    def load_batch(self, samples: Samples) -> Batch:
+    def with_noise(self, samples: Samples) -> Batch:
         mask = self.dropout_mask(self.dropout, len(samples.rows), self.channels)
         return Batch(samples, mask, np.float32(self.epochs_trained > 1))
 
@@ -120,18 +125,29 @@ class ConvNCF(SampledModel):
     def work_per_pair(self) -> float:
         return self.dim**2 * self.channels * (1 + self.channels / 3)
 
-    def _top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
-        if not self.shortlist:
-            return super()._top_k(users, candidates)
-        index, user_vectors = ops.ItemIndex(np.array(self.bpr_q())), np.array(self.bpr_p())
-        longer = candidates._replace(k=max(candidates.k, self.shortlist))
-        self.check_work(len(users), min(longer.k, self.num_items))
+    def make_scorer(self) -> Scorer:
+        return _Shortlisted(unchanging_copy(self)) if self.shortlist else super().make_scorer()
 
-        def score_shortlists(block: Ints) -> Floats:
-            items = index.search(user_vectors, block, longer).items
-            rows, items = np.nonzero(items >= 0)[0], items[items >= 0]
-            scores = np.full((len(block), self.num_items), -np.inf, np.float32)
-            scores[rows, items] = self._score_many(block[rows], items)
+
+@dataclass(frozen=True, eq=False)
+class _Shortlisted(Network):
+    """The network ranks only the items that BPR puts first."""
+
+    def top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
+        count, k = self.model.num_items, max(candidates.k, self.model.shortlist)
+        self.check_work(len(users), min(k, count))
+        shortlists = self._bpr.top_k(users, candidates._replace(k=k)).items
+
+        def score(places: Ints) -> Floats:
+            rows, at = np.nonzero(shortlists[places] >= 0)
+            items = shortlists[places[rows], at]
+            scores = np.full((len(places), count), -np.inf, np.float32)
+            scores[rows, items] = self.pairs(users[places[rows]], items)
             return scores
 
-        return ops.top_k_in_blocks(score_shortlists, users, candidates)
+        by_place = candidates._replace(rows=candidates.rows_of(users))
+        return ops.top_k_in_blocks(score, np.arange(len(users)), by_place)
+
+    @cached_property
+    def _bpr(self) -> Factors:
+        return Factors(np.asarray(self.model.bpr_p()), np.asarray(self.model.bpr_q()))

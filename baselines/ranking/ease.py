@@ -5,19 +5,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from baselines.ranking.item_item import ItemItemModel
-from enmf import ops
 from enmf.core.layers import Table
+from enmf.core.recommender import Recommender
 from enmf.core.settings import Range, setting
-from enmf.kernels.wide_products import sparse_wide
 from enmf.ops.item_item import ridge_inverse
-from enmf.support.arrays import Floats
+from enmf.ranking.item_item import Inverse
+from enmf.ranking.scorers import Scorer
 from enmf.support.memory import require_memory
 
 _BYTES_PER_ENTRY = 16  # The inverse, and at most three working copies of it.
 
 
-class EASE(ItemItemModel):
+class EASE(Recommender):
     """The embarrassingly shallow autoencoder (Steck, WWW 2019).
 
     The scores are XB, for the item-by-item matrix B with a zero diagonal that minimises
@@ -29,7 +28,7 @@ class EASE(ItemItemModel):
 
     penalty: float = setting(None, above=0, search=Range(20.0, 3000.0, log=True))
 
-    whole_data = True
+    few_large_steps = True
 
     def defaults(self) -> dict[str, Any]:
         return {"penalty": 100 + 2 * len(self.data.positives) / self.data.shape[1]}
@@ -43,13 +42,5 @@ class EASE(ItemItemModel):
         self.inverse.assign(inverse)
         return {"loss": tf.reduce_sum(1 / tf.linalg.diag_part(inverse) - self.penalty)}
 
-    def score_histories(self, histories: ops.Cells) -> Floats:
-        inverse, scales = self.cached("inverse", self._read_inverse)
-        scores = sparse_wide(histories, inverse)
-        scores *= scales
-        scores[histories.rows, histories.columns] += 1  # Undoes the diagonal's -K_jj / K_jj.
-        return scores
-
-    def _read_inverse(self) -> tuple[Floats, Floats]:
-        inverse = np.asarray(self.inverse())
-        return inverse, np.asarray(tf.math.divide_no_nan(-1.0, inverse.diagonal()))
+    def make_scorer(self) -> Scorer:
+        return Inverse(self.data, np.asarray(self.inverse()))

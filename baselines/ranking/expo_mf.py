@@ -47,7 +47,6 @@ class ExpoMF(FactorModel):
     epochs: int = setting(10, at_least=0)
 
     few_large_steps = True
-    whole_data = True
     start_spread = 0.1
 
     def defaults(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from baselines.ranking.sampled import SampledModel, pointwise_loss
@@ -14,7 +13,7 @@ from enmf.ops.sampling import Samples, sampled_scores
 
 class Batch(NamedTuple):
     samples: Samples
-    kept: tf.Tensor  # Dropout: which factors of each user stay. One row stands for all.
+    mask: tf.Tensor  # Dropout, for each factor of each user. One row stands for all.
 
 
 class ProductNetwork(SampledModel):
@@ -22,21 +21,19 @@ class ProductNetwork(SampledModel):
 
     dropout: float = setting(0.0, at_least=0, below=1, search=Range(0.0, 0.5))
 
-    neural = True
-
     def create_weights(self) -> None:
         super().create_weights()
         self.h = Table(self.dim, name="h", initializer="ones")
         self.b = Table(1, name="b")
 
-    def load_batch(self, samples: Samples) -> Batch:
+    def with_noise(self, samples: Samples) -> Batch:
         shape = self.num_users if self.dropout else 1, self.dim
-        return Batch(samples, self.rng.random(shape, np.float32) >= self.dropout)
+        return Batch(samples, self.dropout_mask(self.dropout, *shape))
 
     def logits(self, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
         """The samples' logits, and the sum of squares that `penalty` weighs."""
-        mask = tf.cast(batch.kept, tf.float32) / (1 - self.dropout)
-        scores, squares = sampled_scores(self.p() * (mask * self.h()), self.q(), batch.samples)
+        users = self.p() * (batch.mask * self.h())
+        scores, squares = sampled_scores(users, self.q(), batch.samples)
         return scores + self.b(), squares
 
     def batch_loss(self, batch: Batch) -> tf.Tensor:

@@ -3,13 +3,10 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from baselines.ranking import defaults
 from baselines.ranking.wmf import WMF
-from enmf import ops
 from enmf.core.settings import Range, setting
-from enmf.support.arrays import Floats
+from enmf.ranking.whole_data import Penalties
 
 
 class IALS(WMF):
@@ -26,10 +23,12 @@ class IALS(WMF):
     def defaults(self) -> dict[str, Any]:
         """WMF's, with the penalty that gives a typical row WMF's ridge."""
         derived, positives = super().defaults(), self.data.positives
-        c0 = self.given_settings.get("negative_weight") or derived["negative_weight"]
+        c0 = self.fixed_setting("negative_weight") or derived["negative_weight"]
         typical = defaults.degree(positives) + c0 / (1 - c0) * math.sqrt(math.prod(positives.shape))
         return derived | {"penalty": 0.8 * derived["penalty"] / typical}
 
-    def ridge(self, cells: ops.Cells) -> Floats:
+    def penalties(self) -> Penalties:
         a0 = self.negative_weight / (1 - self.negative_weight)
-        return (self.penalty * (cells.counts + a0 * cells.shape[1])).astype(np.float32)
+        return Penalties(
+            self.dropout, ridge_per_cell=self.penalty, ridge_per_column=self.penalty * a0
+        )

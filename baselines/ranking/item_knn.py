@@ -5,17 +5,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from baselines.ranking.item_item import ItemItemModel
 from enmf import ops
 from enmf.core.layers import Table
+from enmf.core.recommender import Recommender
 from enmf.core.settings import Range, setting
-from enmf.kernels.wide_products import nearest_columns, sparse_sparse
-from enmf.support.arrays import Floats
+from enmf.kernels.wide_products import nearest_columns
+from enmf.ranking.item_item import Neighbours
+from enmf.ranking.scorers import Scorer
 
 _SIDES = ("history", "candidate")
 
 
-class ItemKNN(ItemItemModel):
+class ItemKNN(Recommender):
     """Item-based neighbours (Sarwar, Karypis, Konstan and Riedl, WWW 2001), for implicit feedback.
 
     Items with n_i and n_j users, c_ij of them in common, have the similarity
@@ -36,6 +37,8 @@ class ItemKNN(ItemItemModel):
     neighbours_of: str = setting("candidate", choices=_SIDES, search=_SIDES)
     shrinkage: float = setting(20.0, at_least=0, search=Range(0.5, 2000.0, log=True))
 
+    few_large_steps = True
+
     def create_weights(self) -> None:
         shape = self.num_items, min(self.neighbours, self.num_items)
         self.similarities = Table(*shape, name="similarities", trainable=False)
@@ -48,15 +51,6 @@ class ItemKNN(ItemItemModel):
         self.similarities.assign(ops.constant(similarities))
         return {"loss": tf.zeros([])}
 
-    def score_histories(self, histories: ops.Cells) -> Floats:
-        return sparse_sparse(histories, *self.cached(self.neighbours_of, self._votes))
-
-    def _votes(self) -> tuple[ops.Cells, Floats]:
-        """For each item of a history, the candidates that it adds to, and how much."""
-        similarities = np.asarray(self.similarities())
-        kept = similarities != 0
-        voters, candidates = np.nonzero(kept)[0], self.nearest.numpy()[kept]
-        if self.neighbours_of == "candidate":
-            voters, candidates = candidates, voters
-        cells, order = ops.Cells.group(voters, candidates, (self.num_items, self.num_items))
-        return cells, similarities[kept][order]
+    def make_scorer(self) -> Scorer:
+        nearest, similarities = self.nearest.numpy(), np.asarray(self.similarities())
+        return Neighbours.of(self.data, nearest, similarities, self.neighbours_of)

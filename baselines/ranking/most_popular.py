@@ -1,12 +1,13 @@
 """MostPopular."""
 
+from dataclasses import replace
 from typing import Any
 
 import tensorflow as tf
 
 from enmf.core.factor_model import FactorModel
 from enmf.core.layers import Table
-from enmf.ranking.training_set import TrainingSet
+from enmf.ranking.factors import Factors, SameRow
 
 
 class MostPopular(FactorModel):
@@ -26,5 +27,6 @@ class MostPopular(FactorModel):
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.ones([self.num_users, 1]), self.counts()
 
-    def fold_in(self, newcomers: TrainingSet) -> tf.Tensor:
-        return tf.ones([len(newcomers.users), 1])
+    def factor_scorer(self) -> Factors:
+        factors = super().factor_scorer()
+        return replace(factors, fold_in=SameRow(factors.users[0]))

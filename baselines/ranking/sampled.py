@@ -35,8 +35,8 @@ class SampledModel(Recommender):
     batch_size: int = setting(None, at_least=1)
     epochs: int = setting(None, at_least=0)
 
-    def load_batch(self, samples: Samples) -> Any:
-        """What `batch_loss` is given."""
+    def with_noise(self, samples: Samples) -> Any:
+        """What `batch_loss` is given: the samples, and any dropout masks."""
         return samples
 
     def defaults(self) -> dict[str, Any]:
@@ -63,7 +63,7 @@ class SampledModel(Recommender):
 
         def source() -> Iterator[Any]:
             yield from map(
-                self.load_batch, draw_samples(positives, steps, self.negatives, self.rng)
+                self.with_noise, draw_samples(positives, steps, self.negatives, self.rng)
             )
 
         return Batches(steps, source())

@@ -3,9 +3,9 @@
 from typing import Any
 
 from baselines.ranking import defaults
-from enmf import ops
 from enmf.core.settings import Range, setting
 from enmf.least_squares import LeastSquaresENMF
+from enmf.ranking.whole_data import Penalties
 
 
 class WMF(LeastSquaresENMF):
@@ -29,5 +29,5 @@ class WMF(LeastSquaresENMF):
             "penalty": defaults.ridge(positives),
         }
 
-    def ridge(self, cells: ops.Cells) -> Any:
-        return self.penalty
+    def penalties(self) -> Penalties:
+        return Penalties(self.dropout, ridge=self.penalty)

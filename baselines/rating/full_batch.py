@@ -1,6 +1,7 @@
 """Models that descend on all the ratings at once: the base of the social and meta-path ones."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.rating import GradientRatingModel, RatingFactorModel
 from enmf.core.settings import Range, setting
+from enmf.ranking.factors import Factors
 from enmf.support.arrays import Floats, Ints
 
 
@@ -98,10 +100,8 @@ class ProductModel(UnbiasedModel, RatingFactorModel):
             items, tf.fill([self.num_items], -self.level())
         )
 
-    def embeddings(self) -> tuple[Floats, Floats]:
-        """Without the level that all vectors share, which would make them all look alike."""
-        users, items = super().embeddings()
-        return users - users.mean(axis=0), items - items.mean(axis=0)
+    def factor_scorer(self) -> Factors:
+        return replace(super().factor_scorer(), centred=True)
 
 
 class LogisticModel(UnbiasedModel):

@@ -12,5 +12,6 @@ def of(owners: Sequence[Any], rows_each: int) -> Iterator[Any]:
     """Slices of `owners` whose lists make about `ROWS` rows; at least one, which may be empty."""
     size, ticker = max(1, ROWS // rows_each), Ticker()
     for start in range(0, max(len(owners), 1), size):
-        ticker.report(f"Done {start:,} of {len(owners):,}")
+        if start:
+            ticker.report_count(start, len(owners))
         yield owners[start : start + size]

@@ -36,10 +36,10 @@ def main(flags: Flags) -> None:
     flags.require("load")
     flags.require("test", "data")
     outputs.check(flags)
-    model = loading.load(flags)
-    test = inputs.read_log(flags, flags.test, model.data.min_rating)
+    ranker = loading.ranker(flags)
+    test = inputs.read_log(flags, flags.test, ranker.data.min_rating)
     exclude = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs)
-    result = model.measure(model.held_out(test, exclude, flags.metrics))
+    result = ranker.measure(ranker.held_out(test, exclude, flags.metrics))
     if "users" in result.counts:
         logger.info("Ranked for %s users", f"{result.counts['users']:,}")
     if not flags.per_user:

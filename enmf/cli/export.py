@@ -11,7 +11,7 @@ from pathlib import Path
 
 from enmf.cli import inputs, loading, names, outputs
 from enmf.cli.options import Flags
-from enmf.serving import FORMATS, export
+from enmf.serving import FORMATS
 
 logger = logging.getLogger("enmf")
 
@@ -32,8 +32,10 @@ def main(flags: Flags) -> None:
     flags.forbid(unused, f"with --format={flags.format}")
     inputs.check_files(flags)
     outputs.check_folder(Path(flags.out).resolve().parent)
-    model = loading.load(flags)
-    found = names.read(flags, model.data.items)
-    item_names = None if found is None else dict(zip(model.data.items, found, strict=True))
-    export(model, flags.out, flags.format, k=flags.k, item_names=item_names)
+    ranker = loading.ranker(flags)
+    found = names.read(flags, ranker.data.items)
+    item_names = None if found is None else dict(zip(ranker.data.items, found, strict=True))
+    from enmf.serving.export import export
+
+    export(ranker, flags.out, flags.format, k=flags.k, item_names=item_names)
     logger.info("Wrote %s", flags.out)

@@ -23,10 +23,20 @@ def check_name(name: str) -> None:
         sys.path.append("")
 
 
-def load(flags: Flags, *, compile: bool = False) -> Any:
+def ranker(flags: Flags) -> "enmf.Ranker":
+    _import_own_class(flags)
+    return enmf.Ranker.load(flags.load)
+
+
+def load(flags: Flags, *, compile: bool = True) -> Any:
+    """The whole model, to train on."""
+    _import_own_class(flags)
+    return enmf.load(flags.load, compile=compile)
+
+
+def _import_own_class(flags: Flags) -> None:
     if flags.given("model"):
         if ":" not in flags.model:
             flags.forbid(["model"], "with --load, except as module:Class")
         check_name(flags.model)
         registry.model_class(flags.model)
-    return enmf.load(flags.load, compile=compile)

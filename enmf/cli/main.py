@@ -3,6 +3,7 @@
 import difflib
 import functools
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -25,6 +26,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's choice is for their other programs.
     try:
         status = run(sys.argv[1:])
     except InputError as error:  # These two come while the command's module is being imported.

@@ -34,12 +34,10 @@ def main(flags: Flags) -> None:
     flags.require("data")
     outputs.check(flags)
     pairs = inputs.read_pairs(flags, flags.data)
-    model = loading.load(flags)
-    if flags.interval is not None and not hasattr(model, "predict_interval"):
-        raise InputError(f"{type(model).__name__} gives no intervals; userreg-bayes does")
+    ranker = loading.ranker(flags)
 
-    data, known = model.data, np.ones(len(pairs), bool)
-    if model.task == "ranking":
+    data, known = ranker.data, np.ones(len(pairs), bool)
+    if ranker.task == "ranking":
         known = (data.users.encode(pairs["user"]) >= 0) & (data.items.encode(pairs["item"]) >= 0)
     if not known.all():
         user, item = pairs.iloc[known.argmin()]
@@ -48,8 +46,8 @@ def main(flags: Flags) -> None:
             raise InputError(f"{note}, first {user!r} and {item!r}; see --on_unknown=empty")
         logger.warning(f"{note}, and no score")
     scores = np.full(len(pairs), np.nan, np.float32)
-    scores[known] = model.predict(pairs if known.all() else pairs[known])
+    scores[known] = ranker.predict(pairs if known.all() else pairs[known])
     table = pairs.assign(score=scores)
     if flags.interval is not None:
-        table = table.join(model.predict_interval(pairs, flags.interval)[["lower", "upper"]])
+        table = table.join(ranker.predict_interval(pairs, flags.interval)[["lower", "upper"]])
     outputs.write(flags, names.added(flags, data.items, [table]))

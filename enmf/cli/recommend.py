@@ -6,13 +6,16 @@ Each user's best items, as rows of user, item, score, rank. Without --users, for
 
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from enmf.cli import blocks, filters, inputs, loading, names, outputs
 from enmf.cli.options import Flags
+
+if TYPE_CHECKING:
+    from enmf.ranking.ranker import Ranker
 
 logger = logging.getLogger("enmf")
 
@@ -48,39 +51,42 @@ def main(flags: Flags) -> None:
         if flags.exclude_pairs is None:
             flags.forbid(inputs.READER_FLAGS, "without --histories or --exclude_pairs")
     outputs.check(flags)
-    model = loading.load(flags)
+    ranker = loading.ranker(flags)
     options = {
         "k": flags.k,
         "exclude_seen": flags.exclude_seen,
-        "items": filters.allowed(flags, "items", model.data.items, "item"),
+        "items": filters.allowed(flags, "items", ranker.data.items, "item"),
         "exclude": flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs).to_frame(),
     }
-    lists = (_for_newcomers if newcomers else _for_users)(flags, model, options)
-    outputs.write(flags, names.added(flags, model.data.items, lists))
+    lists = (_for_newcomers if newcomers else _for_users)(flags, ranker, options)
+    outputs.write(flags, names.added(flags, ranker.data.items, lists))
 
 
-def _for_users(flags: Flags, model: Any, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
-    data, users = model.data, inputs.read_ids(flags, "users", "user")
+def _for_users(flags: Flags, ranker: "Ranker", options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    data = ranker.data
+    users: Any = inputs.read_ids(flags, "users", "user")
     if users is None:
         users = data.users.ids[data.trained_users]
     else:
         codes = data.users.encode(users)
         if len(unknown := np.flatnonzero((codes < 0) | ~data.trained_users[codes])):
             if flags.on_unknown == "raise":  # Before the first list is out.
-                model.recommend([users[place] for place in unknown])
+                ranker.recommend([users[place] for place in unknown])
             fate = "get popular items" if flags.on_unknown == "popular" else "were skipped"
             logger.warning(f"{len(unknown):,} of {len(users):,} users are unknown, and {fate}")
-    for block in blocks.of(users, min(flags.k, model.num_items)):
-        yield model.recommend(block, on_unknown=flags.on_unknown, **options)
+    for block in blocks.of(users, min(flags.k, len(ranker.data.items))):
+        yield ranker.recommend(block, on_unknown=flags.on_unknown, **options)
 
 
-def _for_newcomers(flags: Flags, model: Any, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+def _for_newcomers(
+    flags: Flags, ranker: "Ranker", options: dict[str, Any]
+) -> Iterator[pd.DataFrame]:
     if flags.history is not None:
-        if (model.data.items.encode(flags.history) < 0).all():
+        if (ranker.data.items.encode(flags.history) < 0).all():
             logger.warning("No item of --history is known, so these are the popular ones")
-        yield model.recommend_for({"guest": flags.history}, **options)
+        yield ranker.recommend_for({"guest": flags.history}, **options)
         return
     log = inputs.read_log(flags, flags.histories)
-    for people in blocks.of(range(len(log.users)), min(flags.k, model.num_items)):
+    for people in blocks.of(range(len(log.users)), min(flags.k, len(ranker.data.items))):
         rows = (log.user_codes >= people.start) & (log.user_codes < people.stop)
-        yield model.recommend_for(log.take(rows), **options)
+        yield ranker.recommend_for(log.take(rows), **options)

@@ -1,12 +1,13 @@
 """enmf similar --load=model.keras [--items=tea,mug | --users=ana] [--k=10]
 
-The nearest items to each item, by the cosine of their vectors, as rows of item, similar, score,
-rank. Without --items, for every item. With --users, the nearest users.
+The nearest items to each item, as rows of item, similar, score, rank.
+Without --items, for every item. With --users, the nearest users.
 """
+
+from typing import Any
 
 from enmf.cli import blocks, filters, inputs, loading, names, outputs
 from enmf.cli.options import Flags
-from enmf.errors import InputError
 
 
 def define(flags: Flags) -> None:
@@ -27,17 +28,16 @@ def main(flags: Flags) -> None:
     if role == "user":
         flags.forbid(["items", "items_file", "item_names"], "with --users")
     outputs.check(flags)
-    model = loading.load(flags)
-    if (similar := getattr(model, f"similar_{role}s", None)) is None:
-        raise InputError(f"{type(model).__name__} has no {role} vectors to compare; try enmf-ls")
+    ranker = loading.ranker(flags)
+    similar = ranker.similar_users if role == "user" else ranker.similar_items
 
     from enmf.ranking.lists import known_codes
 
-    data = model.data
+    data = ranker.data
     ids, trained = data.users, data.trained_users
     if role == "item":
-        ids, trained = data.items, data.seen.column_counts > 0
-    query = inputs.read_ids(flags, f"{role}s", role)
+        ids, trained = data.items, data.trained_items
+    query: Any = inputs.read_ids(flags, f"{role}s", role)
     query = ids.ids[trained if query is None else known_codes(ids, query, role, trained)]
     among = filters.allowed(flags, "among", ids, role)
     lists = (similar(block, flags.k, among) for block in blocks.of(query, min(flags.k, len(ids))))

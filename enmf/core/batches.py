@@ -56,11 +56,9 @@ class Feeder(keras.callbacks.Callback):
     take longer to set up than a small model takes to train.
     """
 
-    def __init__(
-        self, start_epoch: Callable[[int], Batches], after_step: Callable[[], None]
-    ) -> None:
+    def __init__(self, start_epoch: Callable[[int], Batches]) -> None:
         super().__init__()
-        self._start_epoch, self._after_step = start_epoch, after_step
+        self._start_epoch = start_epoch
         self._traces: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -74,7 +72,6 @@ class Feeder(keras.callbacks.Callback):
         for logs in itertools.islice(self._steps, self.model.steps_per_execution):
             for name, value in logs.items():
                 self._totals[name] = self._totals.get(name, 0.0) + float(value)
-        self._after_step()
         if not all(map(math.isfinite, self._totals.values())):
             raise InputError(
                 f"training diverged in epoch {self._epoch + 1}: lower the learning rate or raise "

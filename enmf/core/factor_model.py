@@ -1,18 +1,19 @@
 """`FactorModel`: the base class of models whose score is an inner product."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
-from enmf import ops
+from enmf.core.network import Network, defines, derived
 from enmf.core.recommender import Recommender
+from enmf.core.weights import unchanging_copy
 from enmf.errors import InputError
-from enmf.interactions import Vocabulary
-from enmf.ranking import lists
+from enmf.ranking.factors import Factors, FoldIn
+from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
-from enmf.support.arrays import Floats, Ints, Mask
+from enmf.support.arrays import Floats, Ints
 
 
 class FactorModel(Recommender):
@@ -25,94 +26,52 @@ class FactorModel(Recommender):
         """One row a user and one row an item, whose inner product is the pair's score."""
         raise NotImplementedError
 
+    def factor_scorer(self) -> Factors:
+        """The factors as arrays. Extend it to add a `FoldIn`, which needs no TensorFlow."""
+        return Factors(*self.factor_arrays())
+
+    @derived
     def fold_in(self, newcomers: TrainingSet) -> tf.Tensor:
         """The rows of `factors()[0]` for users whom the model was not trained on."""
-        raise InputError(f"{type(self).__name__} can recommend only to users it was trained on")
+        return self._factors().fold_in.rows(newcomers)
+
+    @derived
+    def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
+        return self._factors().pairs(users, items)
+
+    @derived
+    def score_rows(self, users: Ints) -> tf.Tensor:
+        return self._factors().rows(users)
+
+    def make_scorer(self) -> Scorer:
+        factors = self._factors()
+        if defines(self, "fold_in"):
+            factors = replace(factors, fold_in=_ByHook(unchanging_copy(self)))
+        if defines(self, "score_pairs") or defines(self, "score_rows"):
+            return Network(unchanging_copy(self), factors=factors)
+        return factors
 
     def embeddings(self) -> tuple[Floats, Floats]:
-        """User and item vectors to compare with their own kind.
-
-        Scaling a column of one table up and that of the other down changes no score, so the
-        factors' columns are first brought to equal lengths.
-        """
-        users, items = self.factor_arrays()
-        user_lengths, item_lengths = (np.linalg.norm(table, axis=0) for table in (users, items))
-        used = (user_lengths > 0) & (item_lengths > 0)
-        ratio = np.sqrt(np.where(used, item_lengths, 1) / np.where(used, user_lengths, 1))
-        return users * ratio, items / ratio
+        """User and item vectors to compare with their own kind."""
+        return self._factors().embeddings()
 
     def factor_arrays(self) -> tuple[Floats, Floats]:
-        """`factors()` in NumPy: for a single user, a call into TensorFlow outlasts the work."""
-        return self.cached("factors", self._read_factors)
-
-    def score_pairs(self, users: Ints, items: Ints) -> Floats:
-        user_factors, item_factors = self.factor_arrays()
-        return np.einsum("ij,ij->i", user_factors[users], item_factors[items])
-
-    def score_rows(self, users: Ints) -> Floats:
-        user_factors, item_factors = self.factor_arrays()
-        return user_factors[users] @ item_factors.T
-
-    def similar_items(
-        self, query: Any = None, k: int = 10, items: Any = None, exclude: Any = None
-    ) -> pd.DataFrame:
-        """The nearest items by cosine to one item, several, or all: item, similar, score, rank.
-
-        `items` and `exclude` filter the neighbours, as in `recommend`.
-        """
-        trained = self.data.seen.column_counts > 0
-        return self._similar("item", self.data.items, trained, query, k, items, exclude)
-
-    def similar_users(
-        self, query: Any = None, k: int = 10, users: Any = None, exclude: Any = None
-    ) -> pd.DataFrame:
-        """`similar_items` for users: a frame of user, similar, score, rank."""
-        data = self.data
-        return self._similar("user", data.users, data.trained_users, query, k, users, exclude)
-
-    def _read_factors(self) -> tuple[Floats, Floats]:
+        """`factors()` as arrays that never change."""
         shape = self.data.shape
-        users, items = (np.array(table, np.float32, order="C") for table in self.factors())
+        users, items = (np.asarray(tf.cast(table, tf.float32)) for table in self.factors())
         if (len(users), len(items)) != shape or users.shape[1] != items.shape[1]:
             raise InputError(f"factors of {users.shape} and {items.shape} do not fit {shape}")
         if not (np.isfinite(users).all() and np.isfinite(items).all()):
             raise InputError("training has diverged: some factors are NaN or infinite")
-        users.flags.writeable = items.flags.writeable = False
         return users, items
 
-    def _index(self) -> ops.ItemIndex:
-        return self.cached("index", lambda: ops.ItemIndex(self.factor_arrays()[1]))
+    def _factors(self) -> Factors:
+        return self.cached("factors", self.factor_scorer)
 
-    def _top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
-        return self._index().search(self.factor_arrays()[0], users, candidates)
 
-    def _top_k_for(self, guests: TrainingSet, candidates: ops.Candidates) -> ops.TopK:
-        vectors = np.asarray(self.fold_in(guests), np.float32)
-        return self._index().search(vectors, np.arange(len(vectors)), candidates)
+@dataclass(frozen=True, eq=False)
+class _ByHook(FoldIn):
+    model: Any
 
-    def _similar(
-        self, role: str, ids: Vocabulary, trained: Mask, query: Any, k: int, only: Any, exclude: Any
-    ) -> pd.DataFrame:
-        def prepare() -> tuple[Floats, ops.ItemIndex, ops.Cells]:
-            vectors = self.embeddings()[role == "item"]
-            units = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
-            everyone = np.arange(len(ids))
-            selves = ops.Cells.from_pairs(everyone, everyone, (len(ids), len(ids)))
-            return units, ops.ItemIndex(units), selves
-
-        units, index, selves = self.cached(f"similar {role}s", prepare)
-        if isinstance(exclude, pd.DataFrame):
-            if not {role, "similar"} <= set(exclude.columns):
-                raise InputError(
-                    f"a frame of pairs to exclude needs the columns {role} and similar"
-                )
-            exclude = pd.DataFrame({"user": exclude[role], "item": exclude["similar"]})
-        codes = (
-            np.flatnonzero(trained)
-            if query is None
-            else lists.known_codes(ids, query, role, trained)
-        )
-        k, excluded, allowed, *_ = lists.candidates(k, ids, ids, selves, only, exclude)
-        eligible = ops.Candidates(k, excluded, trained if allowed is None else trained & allowed)
-        columns = pd.Index([role, "similar", "score", "rank"])
-        return lists.as_frame(index.search(units, codes, eligible), ids, codes, ids, columns)
+    def rows(self, newcomers: TrainingSet) -> Floats:
+        return self.model.fold_in(newcomers)

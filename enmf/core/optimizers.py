@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from enmf.errors import InputError
 from enmf.ops.private_names import inside_xla, variable_index
 
 
@@ -88,6 +89,19 @@ class Adam(keras.optimizers.Optimizer):
             epsilon=1e-7,
             grad=tf.convert_to_tensor(gradient),
         )
+
+
+def named(name: str) -> keras.Optimizer:
+    """Keras' optimiser of that name, unless at Keras' defaults it would hardly move a table."""
+    if name.lower() == "adagrad":
+        return Adagrad()
+    if name.lower() in ("adadelta", "ftrl"):
+        example = f"keras.optimizers.{name.capitalize()}(learning_rate=...)"
+        raise InputError(f"at its default rate {name} learns nothing here: pass {example}")
+    try:
+        return keras.optimizers.get(name)
+    except ValueError:
+        raise InputError(f"Keras has no optimiser {name!r}") from None
 
 
 def summed_by_row(gradient: Any) -> Any:

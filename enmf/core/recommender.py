@@ -1,145 +1,356 @@
 """`Recommender`: the base class of every model."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+import functools
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from enmf import ops
-from enmf.core.storage import Storable
+from enmf import registry
+from enmf.core import optimizers, storage, weights
+from enmf.core.batches import Batches
+from enmf.core.fitting import Fit
+from enmf.core.layers import Table, truncated_normal
+from enmf.core.network import Network, derived
+from enmf.core.settings import Declaring, Search, Setting, checked, declared_by, setting, signature
+from enmf.core.snapshots import Cache
+from enmf.core.state import State
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
-from enmf.evaluation.held_out import Evaluation, HeldOut
-from enmf.interactions import Vocabulary, pair_columns
+from enmf.evaluation.held_out import HeldOut
+from enmf.interactions import Side
+from enmf.ops.dispatch import has_accelerator
 from enmf.ops.replicas import Replicas
-from enmf.ranking import lists
-from enmf.ranking.newcomers import newcomers_of
+from enmf.ranking.ranker import Ranker
+from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
+from enmf.support.imports import require_tensorflow_backend
 
-logger = logging.getLogger("enmf")
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+FilePath = str | os.PathLike[str]
 
-_ON_UNKNOWN = ("raise", "popular", "skip")
-_MOST_WORK = 2e14  # Multiply-adds: a few hours on a small CPU.
+
+def _handed_to_ranker(
+    call: Callable[Concatenate[Ranker, Arguments], Value],
+) -> Callable[Concatenate["Recommender", Arguments], Value]:
+    @functools.wraps(call)
+    def hand_over(
+        self: "Recommender", /, *given: Arguments.args, **named: Arguments.kwargs
+    ) -> Value:
+        return call(self.ranker(), *given, **named)
+
+    return hand_over
 
 
-class Recommender(Storable):
-    """A model that scores pairs or whole rows itself.
+class Recommender(Declaring, keras.Model):
+    """A model: it trains, and its `Ranker` answers.
 
-    A subclass declares its settings, and defines `create_weights`, `train_step`, and one of
-    `score_pairs` and `score_rows`. They all work on codes: positions in `data.users` and
+    A subclass declares its settings, and defines `create_weights`, `batch_loss` or `train_step`,
+    and `score_pairs` or `score_rows`. They all work on codes: positions in `data.users` and
     `data.items`. For a model whose scores are inner products, see `FactorModel`.
     """
+
+    seed: int = setting(0, at_least=0)
+    epochs: int = setting(1, at_least=0)
+
+    task: ClassVar[str] = "ranking"
+    """"ranking" for a model of what users choose, "rating" for one of the ratings they give."""
+
+    requires: ClassVar[tuple[str, ...]] = ()
+    """The side information that the model needs, by its names in `Interactions.side`."""
+
+    few_large_steps: ClassVar[bool] = False
+    """Whether a step is a few large calls, which a CPU finishes before it could trace them."""
+
+    distributable: ClassVar[bool] = False
+    """Whether replicas can share a step: its batch is split, or it is made of sparse solves."""
 
     pairs_per_call: ClassVar[int] = 1 << 16
     """How many pairs `score_pairs` is given at most."""
 
+    start_spread: ClassVar[float] = 0.01
+    """The standard deviation of a `random_table`."""
+
+    declared: ClassVar[dict[str, Setting]]
+    """The class's settings, by name."""
+
+    # The hooks of training, in the order in which `fit` calls them.
+
+    def check_side(self, side: Side) -> None:
+        """Raise unless the side information is enough. Override it if other names will do too."""
+        if missing := [name for name in self.requires if name not in side.names]:
+            problem = f"{type(self).__name__} needs the side information {', '.join(missing)}"
+            raise InputError(f"{problem}: use ", Option("side", words="Interactions.with_side"))
+
+    def side_in_use(self, side: Side) -> Collection[str]:
+        """The names of the side information that the model reads; `fit` notes any other."""
+        return self.requires
+
+    def defaults(self) -> dict[str, Any]:
+        """The values, derived from `self.data`, of the settings whose default is None."""
+        return {}
+
+    def create_weights(self) -> None:
+        """Make and build all the layers, from the settings, `num_users` and `num_items` alone.
+
+        It also runs on loading, and again when the log has grown; what was learned is then copied
+        into the leading rows and columns of the new weights.
+        """
+        raise NotImplementedError
+
+    def default_optimizer(self) -> keras.Optimizer | None:
+        """The optimiser that `fit` uses unless `compile` gave one. None if the step needs none."""
+        return None
+
+    def prepare(self) -> None:
+        """Compute what the steps need from `self.data`. It runs at the start of each `fit`."""
+
+    def initialize(self) -> None:
+        """Set a starting point that depends on the data. It runs once, after `prepare`."""
+
+    def batches(self) -> Batches:
+        """One epoch's batches, drawn with `self.rng`. By default one step on all the data."""
+        return Batches(1, [()])
+
+    def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
+        """Learn from a batch. Returns its share of the epoch's `loss`; shares are added up."""
+        with tf.GradientTape() as tape:
+            loss = self.batch_loss(batch)
+        self.descend(tape, loss)
+        return {"loss": loss}
+
+    def batch_loss(self, batch: Any) -> tf.Tensor:
+        """What the default `train_step` descends: a sum over the batch, not a mean."""
+        raise NotImplementedError("a model defines batch_loss or train_step")
+
+    # The hooks of scoring.
+
+    def make_scorer(self) -> Scorer:
+        """The present scores, as a value that later training does not change."""
+        return Network(weights.unchanging_copy(self))
+
+    @derived
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
         """The score of each (users[j], items[j])."""
-        distinct, places = np.unique(users, return_inverse=True)
-        scores = np.empty(len(users), np.float32)
-        size = max(1, (1 << 23) // self.num_items)
-        for start in range(0, len(distinct), size):
-            here = (places >= start) & (places < start + size)
-            rows = np.asarray(self.score_rows(distinct[start : start + size]))
-            scores[here] = rows[places[here] - start, items[here]]
-        return scores
+        return Scorer.pairs(Network(self), users, items)
 
+    @derived
     def score_rows(self, users: Ints) -> tf.Tensor:
         """Every item's score for each user: a (len(users), num_items) block."""
-        if type(self).score_pairs is Recommender.score_pairs:
-            raise NotImplementedError("a Recommender defines score_pairs or score_rows")
-        items = np.tile(np.arange(self.num_items, dtype=np.int32), len(users))
-        return self._score_many(np.repeat(users, self.num_items), items).reshape(len(users), -1)
+        return Network(self).rows_from_pairs(users)
 
+    @derived
     def score_newcomers(self, newcomers: TrainingSet, users: Ints) -> tf.Tensor:
         """`score_rows` for users of `newcomers`, whom the model was not trained on."""
-        raise InputError(f"{type(self).__name__} can recommend only to users it was trained on")
+        raise NotImplementedError
 
     def work_per_pair(self) -> float:
         """About how many multiply-adds one score takes; a ranking of hours is refused."""
         return 1.0
 
-    def check_work(self, users: int, items: int) -> None:
-        if (work := users * items * self.work_per_pair()) > _MOST_WORK:
-            raise InputError(
-                f"ranking {items:,} items for {users:,} users takes {type(self).__name__} "
-                f"{work:.0e} operations, over the limit of {_MOST_WORK:.0e}: ask for fewer"
-            )
+    # What hooks can use.
 
-    def recommend(
+    @property
+    def data(self) -> TrainingSet:
+        """What the model was trained on."""
+        if (data := self._state.data) is None:
+            raise InputError(f"this {type(self).__name__} has not been trained: call fit first")
+        return data
+
+    @property
+    def num_users(self) -> int:
+        return self._state.shape[0]
+
+    @property
+    def num_items(self) -> int:
+        return self._state.shape[1]
+
+    @property
+    def epochs_trained(self) -> int:
+        return self._state.epochs_trained
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """The source of all randomness: it depends on `seed` and the epoch, and on nothing else."""
+        return self._state.rng
+
+    @property
+    def replicas(self) -> Replicas:
+        """Those of the present or the last `fit`."""
+        return self._state.replicas
+
+    def fixed_setting(self, name: str) -> Any:
+        """The value that the user or the class gave a setting; None if it is left to the data."""
+        return Recommender.get_config(self)[name] if name in self.declared else getattr(self, name)
+
+    def random_table(self, *shape: int, name: str) -> Table:
+        """A table with the usual start for embeddings."""
+        return Table(*shape, name=name, initializer=truncated_normal(self.start_spread, self.rng))
+
+    def dropout_mask(self, rate: float, *shape: int) -> Floats:
+        """0 with probability `rate`, and otherwise what keeps the mean at 1."""
+        kept = self.rng.integers(1 << 16, size=shape, dtype=np.uint16) >= int(rate * (1 << 16))
+        return kept * np.float32(1 / (1 - rate))
+
+    def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *, repeats: bool = True) -> None:
+        """Take an optimiser step. `repeats=False` promises that no row was looked up twice."""
+        gradients = tape.gradient(loss, learning := self.trainable_weights)
+        gradients = list(map(optimizers.summed_by_row, gradients)) if repeats else gradients
+        self.optimizer.apply(gradients, learning)
+
+    def cached(self, name: str, compute: Callable[[], Value]) -> Value:
+        """`compute()`, remembered until a weight changes."""
+        with self._state.lock:
+            return self._state.cache.get(name, compute)
+
+    # Settings.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.declared = declared_by(cls)
+        if cls.__init__ is Recommender.__init__:
+            cls.__signature__ = signature(cls.declared)
+        keras.saving.register_keras_serializable(cls.__module__)(cls)
+
+    def __init__(self, **given: Any) -> None:
+        require_tensorflow_backend(keras.backend.backend())
+        for_keras = {name: given.pop(name) for name in ("name", "trainable") if name in given}
+        if (dtype := given.pop("dtype", None)) not in (None, "float32"):
+            raise InputError(f"enmf computes in float32, so dtype cannot be {dtype!r}")
+        given = self.check_settings(given)
+        super().__init__(**for_keras, dtype="float32")
+        self._state = State(given)
+
+    @classmethod
+    def check_settings(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings as plain values, or an error that names the valid choices."""
+        return checked(cls.__name__, cls.declared, given)
+
+    @classmethod
+    def search_space(cls) -> dict[str, Search]:
+        """What `enmf.tune` searches for this model."""
+        return {name: one.search for name, one in cls.declared.items() if one.search is not None}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting's value, with those that the last `fit` derived from the data."""
+        return {name: getattr(self, name) for name in self.declared}
+
+    @property
+    def given_settings(self) -> dict[str, Any]:
+        """The settings that were passed to the constructor, or set since."""
+        return dict(self._state.given)
+
+    def get_config(self) -> dict[str, Any]:
+        """The settings as they were given, so that a copy derives the others from its own data."""
+        return {name: one.default for name, one in self.declared.items()} | self._state.given
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls(**config)
+
+    # Training.
+
+    def compile(
         self,
-        users: Any = None,
-        k: int = 10,
-        exclude_seen: bool = True,
-        items: Any = None,
-        exclude: Any = None,
-        on_unknown: str = "raise",
-    ) -> pd.DataFrame:
-        """The best `k` items for one user, several, or all: a frame of user, item, score, rank.
+        optimizer: keras.Optimizer | str | None = None,
+        metrics: Sequence[str] | None = None,
+        *,
+        run_eagerly: bool | None = None,
+        jit_compile: bool | str = "auto",
+        steps_per_execution: int = 1,
+    ) -> None:
+        """Optional: replace the model's own optimiser, or its metrics (such as "ndcg@100")."""
+        names = metric_names.checked(metrics, self.task)
+        if run_eagerly is None:
+            run_eagerly = self.few_large_steps and jit_compile is not True and not has_accelerator()
+        if optimizer is None and self.compiled:
+            optimizer = self.optimizer
+        super().compile(
+            optimizers.named(optimizer) if isinstance(optimizer, str) else optimizer,
+            run_eagerly=run_eagerly,
+            jit_compile=jit_compile,
+            steps_per_execution=steps_per_execution,
+        )
+        self._state.metric_names, self._state.cache = names, Cache(self.weights)
 
-        `items` is an allow list. `exclude` is a deny list, or a frame of user-item pairs. Both
-        apply before the cut; a list is shorter only if fewer items are eligible. A user without
-        training data is an error, gets the most `"popular"` items, or is left out (`"skip"`).
-        """
-        if on_unknown not in _ON_UNKNOWN:
-            raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
-        data = self.data
-        if users is None:
-            codes: Ints = np.flatnonzero(data.trained_users)
-        else:
-            users = users if type(users) is list else lists.as_list(users)
-            codes = data.users.encode(users)
-            known = (codes >= 0) & data.trained_users[codes]
-            if np.count_nonzero(known) < len(codes):
-                if on_unknown == "raise":
-                    problem = lists.describe_unknown(users, ~known, "user")
-                    raise InputError(
-                        f"{problem}; see ",
-                        Option("on_unknown", "popular"),
-                        " and ",
-                        Option("on_unknown", "skip"),
-                    )
-                if on_unknown == "popular":
-                    return self._or_popular(users, k, exclude_seen, items, exclude)
-                codes = codes[known]
-        seen = data.seen if exclude_seen else ops.Cells.empty(data.shape)
-        candidates = lists.candidates(k, data.users, data.items, seen, items, exclude)
-        return lists.as_frame(self._listed(codes, candidates), data.users, codes, data.items)
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        """Empty: the loss is summed over the epoch, and the other metrics need the whole model."""
+        return []
 
-    def recommend_for(
+    @property
+    def metrics_names(self) -> list[str]:
+        """What `evaluate` returns, in order."""
+        return ["loss", *metric_names.checked(self._state.metric_names, self.task)]
+
+    def fit(
         self,
-        histories: Mapping[Any, Any] | Any,
-        k: int = 10,
-        exclude_seen: bool = True,
-        items: Any = None,
-        exclude: Any = None,
-    ) -> pd.DataFrame:
-        """`recommend` for people who were not trained on, from their histories alone.
+        x: Any,
+        *,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        validation_data: Any = None,
+        validation_freq: int | list[int] = 1,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: int | str = "auto",
+        initial_epoch: int = 0,
+        reset: bool = False,
+    ) -> keras.callbacks.History:
+        """Train on an `Interactions`, a DataFrame or a SciPy sparse matrix.
 
-        `histories` is `{user: [items]}`, `{user: {item: rating}}`, a frame or an `Interactions`.
-        Unknown items are skipped and counted; someone with no known item gets the popular ones.
+        `epochs` and `batch_size` default to the model's settings; a model that trains on all the
+        data at once ignores `batch_size`. A second call goes on from the first, and adds new users
+        and items, if its log holds all the earlier pairs. `reset=True` starts afresh. If a second
+        call fails or is interrupted, the model is as it was.
         """
-        guests = newcomers_of(histories, self.data, needs_ratings=self.task == "rating")
-        seen = guests.seen if exclude_seen else ops.Cells.empty(guests.shape)
-        candidates = lists.candidates(k, guests.users, guests.items, seen, items, exclude)
-        codes = np.arange(len(guests.users), dtype=np.int32)
-        best = self._top_k_for(guests, candidates)
-        informative = guests.seen if self.task == "rating" else guests.positives
-        self._fill_with_popular(best, codes, informative.counts == 0, candidates)
-        return lists.as_frame(self._as_predictions(best), guests.users, codes, guests.items)
+        overrides = {"epochs": epochs, "batch_size": batch_size}
+        fit = Fit(self, overrides, callbacks, validation_data, validation_freq, initial_epoch)
+        with fit.running(x, reset) as arguments:
+            return super().fit(**arguments, verbose=verbose)
+
+    # Answers.
+
+    def ranker(self) -> Ranker:
+        """The model's present answers, as a value. During `fit`, other threads get the last one."""
+        state = self._state
+        with state.lock:
+            if not state.trains_elsewhere:
+                return state.cache.get("ranker", self._make_ranker)
+            if state.earlier is None:
+                raise InputError(f"this {type(self).__name__} is still in its first fit")
+            return state.earlier
+
+    def _make_ranker(self) -> Ranker:
+        return Ranker(type(self).__name__, self.data, self.make_scorer(), self._state.metric_names)
+
+    recommend = _handed_to_ranker(Ranker.recommend)
+    recommend_for = _handed_to_ranker(Ranker.recommend_for)
+    predict_interval = _handed_to_ranker(Ranker.predict_interval)
+    similar_items = _handed_to_ranker(Ranker.similar_items)
+    similar_users = _handed_to_ranker(Ranker.similar_users)
+    explain = _handed_to_ranker(Ranker.explain)
+    measure = _handed_to_ranker(Ranker.measure)
 
     def predict(self, pairs: pd.DataFrame, verbose: Any = 0) -> Floats:
         """The score of each row of a frame with a user and an item column."""
-        users, items = pair_columns(pairs.to_frame() if hasattr(pairs, "to_frame") else pairs)
-        return self._predict_ids(users, items)
+        return self.ranker().predict(pairs)
 
     def call(self, pairs: tuple[Ints, Ints]) -> tf.Tensor:
         return self.score_pairs(*pairs)
+
+    def held_out(
+        self, test: Any, exclude: Any = None, metrics: Any = None, exclude_seen: bool = True
+    ) -> HeldOut:
+        """Test data, prepared once for any number of calls of `measure`."""
+        names = metric_names.checked(metrics or self._state.metric_names, self.task)
+        return self.data.held_out(test, exclude, names, exclude_seen)
 
     def evaluate(
         self,
@@ -147,121 +358,49 @@ class Recommender(Storable):
         *,
         exclude: Any = None,
         metrics: Sequence[str] | None = None,
+        exclude_seen: bool = True,
         return_dict: bool = False,
         callbacks: Any = None,
         **keras_options: Any,
     ) -> list[float] | dict[str, float]:
-        """The loss and the metrics on held-out data, by ranking the whole catalogue.
-
-        Training items are never ranked, nor are the pairs of `exclude` (say, the validation
-        part). The `loss` is 1 - NDCG, or for a rating model the mean squared error.
-        """
-        held_out, replicas = self._state.validation, self.replicas
-        if held_out is None or not isinstance(
-            x, tf.data.Dataset | tf.distribute.DistributedDataset
-        ):
-            replicas = Replicas()  # Only within `fit` do all workers come here.
-            if unknown := keras_options.keys() - {"verbose", "batch_size"}:
-                raise InputError(f"evaluate has no option {', '.join(unknown)}")
-            held_out = self.held_out(x, exclude, metrics)
-        if not isinstance(callbacks, keras.callbacks.CallbackList):
-            callbacks = keras.callbacks.CallbackList(callbacks, model=self)
+        """`Ranker.evaluate`, with Keras' callbacks."""
+        if unknown := keras_options.keys() - {"verbose", "batch_size"}:
+            raise InputError(f"evaluate has no option {', '.join(unknown)}")
+        ranker, callbacks = self.ranker(), keras.callbacks.CallbackList(callbacks, model=self)
+        held_out = ranker.held_out(x, exclude, metrics, exclude_seen)
         callbacks.on_test_begin()
-
-        def measure() -> dict[str, float]:
-            result = self.measure(held_out)
-            return {"loss": result.loss, **result}
-
-        # Workers that differed in a last digit might not all stop early.
-        logs = replicas.from_chief(measure)
-        callbacks.on_test_end(logs)
+        callbacks.on_test_end(logs := ranker.measure(held_out).logs)
         return logs if return_dict else list(logs.values())
 
-    def export(self, filepath: Any, format: str = "saved_model", **options: Any) -> None:
-        """Write the model for use without this package: see `enmf.serving.export`."""
-        from enmf.serving import export
+    # Files.
 
-        self.replicas.write_on_chief(filepath, lambda: export(self, filepath, format, **options))
+    def save(self, filepath: FilePath, overwrite: bool = True) -> None:
+        """Write the model. If that fails, an earlier file at `filepath` stays as it was."""
+        if not str(filepath).endswith(".keras"):
+            raise InputError(f"a model's file name must end in .keras, not {filepath}")
+        storage.write(self, super().save, filepath, overwrite)
 
-    def held_out(self, test: Any, exclude: Any = None, metrics: Any = None) -> HeldOut:
-        """Test data, prepared once for any number of calls of `measure`."""
-        names = self.metrics_names[1:] if metrics is None else metrics
-        return self._held_out(self.data, test, exclude, metric_names.checked(names, self.task))
+    def save_weights(self, filepath: FilePath, overwrite: bool = True) -> None:
+        storage.write(self, storage.with_ids(self, super().save_weights), filepath, overwrite)
 
-    def measure(self, held_out: HeldOut) -> Evaluation:
-        """The metrics, with each user's results and the counts of what was left out."""
-        return held_out.measure(self._top_k, self._predict_codes)
+    def load_weights(self, filepath: FilePath, skip_mismatch: bool = False) -> None:
+        """Take the weights of a model that has the same users and items, in the same order."""
+        storage.check_ids(self, filepath)
+        with weights.restored_on_failure(self):
+            super().load_weights(filepath, skip_mismatch)
 
-    def _predict_ids(self, users: pd.Series, items: pd.Series) -> Floats:
-        user_codes = lists.known_codes(self.data.users, users, "user")
-        return self._predict_codes(user_codes, lists.known_codes(self.data.items, items, "item"))
+    def export(self, filepath: FilePath, format: str = "saved_model", **options: Any) -> None:
+        """Write the model for use without this package: see `enmf.serving.export.export`."""
+        export = functools.partial(registry.named(registry.EXPORT), self.ranker(), filepath, format)
+        self.replicas.write_on_chief(filepath, lambda: export(**options))
 
-    def _predict_codes(self, users: Ints, items: Ints) -> Floats:
-        return self._score_many(users, items)
+    get_build_config = storage.build_config
+    build_from_config = storage.build_from_config
+    get_compile_config = storage.compile_config
+    compile_from_config = storage.compile_from_config
 
-    def _as_predictions(self, best: ops.TopK) -> ops.TopK:
-        """The lists with their scores as `predict` gives them."""
-        return best
+    def save_assets(self, folder: str) -> None:
+        storage.save_assets(self, self.cached("ranker", self._make_ranker), folder)
 
-    def _score_many(self, users: Ints, items: Ints) -> Floats:
-        scores = np.empty(len(users), np.float32)
-        for start in range(0, len(users), self.pairs_per_call):
-            part = slice(start, start + self.pairs_per_call)
-            scores[part] = self.score_pairs(users[part], items[part])
-        return scores
-
-    def _listed(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
-        return self._as_predictions(self._top_k(users, candidates))
-
-    def _top_k(self, users: Ints, candidates: ops.Candidates) -> ops.TopK:
-        allowed = candidates.allowed
-        count = self.num_items if allowed is None else int(allowed.sum())
-        self.check_work(len(users), count)
-        if allowed is None or type(self).score_rows is not Recommender.score_rows:
-            return ops.top_k_in_blocks(self.score_rows, users.astype(np.int32), candidates)
-
-        def score_allowed(block: Ints) -> Floats:
-            items = np.flatnonzero(allowed).astype(np.int32)
-            scores = np.zeros((len(block), self.num_items), np.float32)
-            some = self._score_many(np.repeat(block, count), np.tile(items, len(block)))
-            scores[:, items] = some.reshape(len(block), count)
-            return scores
-
-        return ops.top_k_in_blocks(score_allowed, users.astype(np.int32), candidates)
-
-    def _top_k_for(self, guests: TrainingSet, candidates: ops.Candidates) -> ops.TopK:
-        everyone = np.arange(len(guests.users), dtype=np.int32)
-        return ops.top_k_in_blocks(
-            lambda rows: self.score_newcomers(guests, rows), everyone, candidates
-        )
-
-    def _or_popular(
-        self, users: list[Any], k: int, exclude_seen: bool, items: Any, exclude: Any
-    ) -> pd.DataFrame:
-        data = self.data
-        owners = data.users.extended(Vocabulary.factorize(users)[0])
-        codes = lists.known_codes(owners, users, "user")
-        shape = len(owners), self.num_items
-        seen = data.seen.resized(shape) if exclude_seen else ops.Cells.empty(shape)
-        candidates = lists.candidates(k, owners, data.items, seen, items, exclude)
-        known = data.seen.resized(shape).counts[codes] > 0
-        size = len(codes), min(k, self.num_items)
-        best = ops.TopK(np.empty(size, np.int32), np.empty(size, np.float32))
-        best.items[known], best.scores[known] = self._top_k(codes[known], candidates)
-        self._fill_with_popular(best, codes, ~known, candidates)
-        return lists.as_frame(self._as_predictions(best), owners, codes, data.items)
-
-    def _fill_with_popular(
-        self, best: ops.TopK, codes: Ints, cold: Any, candidates: ops.Candidates
-    ) -> None:
-        """Give the `cold` places of `best` the most popular items, scored by `_cold_scores`."""
-        if cold.any():
-            counts = self.data.popularity.astype(np.float32)[:, None]
-            index = self.cached("popular", lambda: ops.ItemIndex(counts))
-            ones = np.ones((candidates.excluded.shape[0], 1), np.float32)
-            popular = index.search(ones, codes[cold], candidates)
-            best.items[cold], best.scores[cold] = popular.items, self._cold_scores(popular)
-
-    def _cold_scores(self, popular: ops.TopK) -> Floats:
-        """The share of users who chose each item."""
-        return popular.scores / np.count_nonzero(self.data.trained_users)
+    def load_assets(self, folder: str) -> None:
+        storage.load_assets(self, folder)

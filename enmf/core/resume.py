@@ -1,8 +1,6 @@
 """Training that goes on after the process was killed."""
 
-import hashlib
 import io
-import json
 import logging
 import os
 import shutil
@@ -15,10 +13,13 @@ from typing import Any
 import keras
 import numpy as np
 
+from enmf import registry
+from enmf.errors import InputError
 from enmf.interactions import Interactions
 from enmf.ops import private_names
 from enmf.support.arrays import Array
 from enmf.support.files import replacing
+from enmf.support.fingerprint import fingerprint
 
 logger = logging.getLogger("enmf")
 
@@ -106,8 +107,13 @@ class Resume(keras.callbacks.Callback):
             memory = {f"{place}.{name}": getattr(watcher, name, None) for name in _MEMORY}
             arrays |= {name: value for name, value in memory.items() if value is not None}
             arrays |= _numbered(f"{place}.weight", getattr(watcher, "best_weights", None) or [])
-        with replacing(self._path) as draft:
-            np.savez(draft, allow_pickle=False, **arrays)
+        try:
+            with replacing(self._path) as draft:
+                np.savez(draft, allow_pickle=False, **arrays)
+        except InputError as error:
+            # An equal run has finished and removed the folder. The next checkpoint makes it anew.
+            if not isinstance(error.__cause__, FileNotFoundError):
+                raise
 
     def _remind_watchers(self, saved: Mapping[str, Array]) -> None:
         for place, watcher in enumerate(self._watchers):
@@ -120,19 +126,18 @@ class Resume(keras.callbacks.Callback):
     def _digest(self) -> str:
         model, validation = self.model, self._validation_data
         facts = [
-            [type(model).__module__, type(model).__name__, model.version, model.settings],
+            [registry.name_of(model), model.settings],
             [variable.shape for variable in self._variables()],
             None if model.optimizer is None else {**model.optimizer.get_config(), "name": None},
             model.data.log.checksum(),
-            None if validation is None else Interactions.coerce(validation).checksum(),
+            None
+            if validation is None
+            else Interactions.coerce(validation, model.data.reading).checksum(),
             model.metrics_names,
             [[getattr(watcher, name, None) for name in _RULES] for watcher in self._watchers],
         ]
-        digest = hashlib.sha256(json.dumps(facts, default=str).encode())
-        if model.epochs_trained:  # The run also depends on what it goes on from.
-            for weight in model.weights:
-                digest.update(weight.numpy().tobytes())
-        return digest.hexdigest()[:16]
+        # The run also depends on what it goes on from.
+        return fingerprint(facts, model.get_weights() if model.epochs_trained else None)
 
 
 def _numbered(name: str, arrays: Sequence[Array]) -> dict[str, Array]:

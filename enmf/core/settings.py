@@ -1,6 +1,7 @@
 """A model's settings. Each is declared once, with its default, its limits and its search range."""
 
 import difflib
+import functools
 import inspect
 import math
 import numbers
@@ -8,13 +9,13 @@ import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, dataclass_transform
-
-import keras
+from typing import Any, dataclass_transform
 
 from enmf.errors import InputError
 
-_KERAS_ARGUMENTS = ("name", "trainable", "dtype")
+PER_FIT = frozenset({"epochs", "batch_size"})
+"""The settings that may differ between calls of `fit` on one model."""
+
 _KIND_NAMES = {int: "a whole number", float: "a number", bool: "True or False", str: "text"}
 
 
@@ -52,16 +53,24 @@ class Setting:
         self.kind = next(iter(typing.get_args(annotation)), annotation)
         self.optional = self.default is None or types.NoneType in typing.get_args(annotation)
 
-    def __get__(self, model: "Configurable | None", owner: type) -> Any:
+    def __get__(self, model: Any, owner: type) -> Any:
         if model is None:
             return self
-        values = model._setting_values
-        value = values.chosen.get(self.name)
-        return values.given.get(self.name, self.default) if value is None else value
+        state = model._state
+        value = state.chosen.get(self.name)
+        return state.given.get(self.name, self.default) if value is None else value
 
-    def __set__(self, model: "Configurable", value: Any) -> None:
-        model._setting_values.given[self.name] = self.checked(value)
-        model._setting_values.chosen.pop(self.name, None)
+    def __set__(self, model: Any, value: Any) -> None:
+        state, value = model._state, self.checked(value)
+        trained = state.data is not None
+        if trained and self.name not in PER_FIT and value != getattr(model, self.name):
+            raise InputError(
+                f"{self.name} cannot change once the model is trained: make a new "
+                f"{type(model).__name__} with {self.name}={value!r}"
+            )
+        state.given = state.given | {self.name: value}
+        if value is not None:
+            state.chosen = {name: one for name, one in state.chosen.items() if name != self.name}
 
     def checked(self, value: Any) -> Any:
         """`value` as a plain Python value, if it is valid."""
@@ -103,78 +112,28 @@ inherited setting by giving the name a plain value.
 """
 
 
-@dataclass
-class _Values:
-    given: dict[str, Any]  # By the user.
-    chosen: dict[str, Any] = field(default_factory=dict)  # By the last `fit`.
-
-
 @dataclass_transform(kw_only_default=True, eq_default=False)
-class _HasSettings:
+class Declaring:
     """Tells type checkers that a subclass's declared settings are its keyword arguments."""
 
 
-class Configurable(_HasSettings, keras.Model):
-    """A Keras model whose keyword arguments are its declared settings."""
+def declared_by(owner: type) -> dict[str, Setting]:
+    names = dict.fromkeys(name for base in owner.__mro__ for name in vars(base))
+    members = {name: inspect.getattr_static(owner, name) for name in names}
+    return {name: one for name, one in members.items() if isinstance(one, Setting)}
 
-    seed: int = setting(0, at_least=0)
 
-    declared: ClassVar[dict[str, Setting]]
-    """The class's settings, by name."""
+def signature(declared: Mapping[str, Setting]) -> inspect.Signature:
+    keyword = functools.partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    return inspect.Signature([keyword(name, default=one.default) for name, one in declared.items()])
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        names = dict.fromkeys(name for base in cls.__mro__ for name in vars(base))
-        members = {name: inspect.getattr_static(cls, name) for name in names}
-        cls.declared = {name: one for name, one in members.items() if isinstance(one, Setting)}
-        if cls.__init__ is Configurable.__init__:
-            cls.__signature__ = inspect.Signature([
-                inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=one.default)
-                for name, one in cls.declared.items()
-            ])  # fmt: skip
 
-    def __init__(self, **settings: Any) -> None:
-        for_keras = {name: settings.pop(name) for name in _KERAS_ARGUMENTS if name in settings}
-        given = self.check_settings(settings)
-        super().__init__(**for_keras)
-        self._setting_values = _Values(given)
-
-    @classmethod
-    def check_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """The settings as plain values, or an error that names the valid choices."""
-        for name in settings:
-            if name not in cls.declared:
-                close = difflib.get_close_matches(name, cls.declared, 1)
-                hint = f" (did you mean {close[0]}?)" if close else ""
-                known = ", ".join(cls.declared)
-                raise InputError(f"{cls.__name__} has no setting {name}{hint}; it has {known}")
-        return {name: cls.declared[name].checked(value) for name, value in settings.items()}
-
-    @classmethod
-    def search_space(cls) -> dict[str, Search]:
-        """What `enmf.tune` searches for this model."""
-        return {name: one.search for name, one in cls.declared.items() if one.search is not None}
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Every setting's value, with those that the last `fit` derived from the data."""
-        return {name: getattr(self, name) for name in self.declared}
-
-    @property
-    def given_settings(self) -> dict[str, Any]:
-        """The settings that were passed to the constructor, or set since."""
-        return dict(self._setting_values.given)
-
-    def get_config(self) -> dict[str, Any]:
-        """The settings as they were given, so that a copy derives the others from its own data."""
-        return {name: one.default for name, one in self.declared.items()} | self.given_settings
-
-    @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> typing.Self:
-        return cls(**config)
-
-    def _choose(self, derived: Mapping[str, Any], overrides: Mapping[str, Any]) -> None:
-        """Fill in the settings that were left open, and apply one `fit`'s own arguments."""
-        unset = {name for name, value in Configurable.get_config(self).items() if value is None}
-        open_ones = {name: one for name, one in derived.items() if name in unset}
-        self._setting_values.chosen = self.check_settings(open_ones | dict(overrides))
+def checked(
+    owner: str, declared: Mapping[str, Setting], given: Mapping[str, Any]
+) -> dict[str, Any]:
+    for name in given:
+        if name not in declared:
+            close = difflib.get_close_matches(name, declared, 1)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            raise InputError(f"{owner} has no setting {name}{hint}; it has {', '.join(declared)}")
+    return {name: declared[name].checked(value) for name, value in given.items()}

@@ -9,12 +9,13 @@ import pandas as pd
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics
 from enmf.interactions import Interactions, Vocabulary
-from enmf.ops import Candidates, Cells, TopK
+from enmf.kernels.cells import Cells
+from enmf.kernels.search import Candidates, TopK
 from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 
-Ranker = Callable[[Ints, Candidates], TopK]
+Lister = Callable[[Ints, Candidates], TopK]
 Predictor = Callable[[Ints, Ints], Floats]
 
 _PLACES_PER_BLOCK = 1 << 22
@@ -44,6 +45,11 @@ class Evaluation(dict[str, float]):
     counts: dict[str, int]
     """How many users were ranked, and how many users, items and pairs were unknown or left out."""
 
+    @property
+    def logs(self) -> dict[str, float]:
+        """The loss and the metrics, as Keras logs them."""
+        return {"loss": self.loss, **self}
+
 
 class HeldOut:
     """Test rows in a model's codes.
@@ -60,11 +66,18 @@ class HeldOut:
         seen: Cells | None,
         exclude: Interactions | None,
         names: Sequence[str],
+        *,
+        consumed: Cells | None = None,
+        repeats: bool = False,
     ) -> None:
+        """Lists leave out `exclude` and the `consumed` pairs, by default all that were `seen`."""
+        self._repeats = repeats
         self.names, self._user_ids = list(names), users
         self._at_k = {n: metrics.split_name(n) for n in names if n not in metrics.OF_ERRORS}
         shape = len(users), len(items)
-        self._excluded = Cells.empty(shape) if seen is None else seen
+        self._excluded = next(
+            one for one in (consumed, seen, Cells.empty(shape)) if one is not None
+        )
         if exclude is not None:
             more = Cells.from_pairs(*_recoded(exclude, users, items), shape)
             self._excluded = self._excluded.union(more)
@@ -103,7 +116,7 @@ class HeldOut:
                 level = logging.INFO if name == "users_without_relevant" else logging.WARNING
                 logger.log(level, note, f"{count:,}")
 
-    def measure(self, rank: Ranker, predict: Predictor | None = None) -> Evaluation:
+    def measure(self, rank: Lister, predict: Predictor | None = None) -> Evaluation:
         result = Evaluation.fromkeys(self.names, np.nan)
         assert isinstance(result, Evaluation)
         result.counts = self.counts
@@ -119,7 +132,7 @@ class HeldOut:
             result |= {name: of(errors) for name, of in metrics.OF_ERRORS.items() if name in result}
         return result
 
-    def _measure_lists(self, rank: Ranker, result: Evaluation) -> None:
+    def _measure_lists(self, rank: Lister, result: Evaluation) -> None:
         longest = max(k for _, k in self._at_k.values())
         wanted = self._at_k | {"loss": ("ndcg", longest)}
         values = {n: np.empty(len(self._users)) for n, (m, _) in wanted.items() if m != "coverage"}
@@ -127,7 +140,9 @@ class HeldOut:
         size = max(1, _PLACES_PER_BLOCK // min(longest, self._excluded.shape[1]))
         for start in range(0, len(self._users), size):
             block = slice(start, start + size)
-            lists = rank(self._users[block], Candidates(longest, self._excluded)).items
+            lists = rank(
+                self._users[block], Candidates(longest, self._excluded, repeats=self._repeats)
+            ).items
             owners = np.repeat(self._users[block], lists.shape[1])
             hits = self._relevant.find(owners, lists.ravel()).reshape(lists.shape) >= 0
             for name, (kind, k) in wanted.items():

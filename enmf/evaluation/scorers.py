@@ -6,7 +6,8 @@ from typing import Any
 from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.evaluation.metrics import checked
 from enmf.interactions import Interactions
-from enmf.ops import Candidates, Cells, TopK, top_k_in_blocks
+from enmf.kernels.cells import Cells
+from enmf.kernels.search import Candidates, TopK, top_k_in_blocks
 from enmf.support.arrays import Ints
 
 

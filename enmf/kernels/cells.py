@@ -45,7 +45,7 @@ class Cells:
 
     @classmethod
     def empty(cls, shape: tuple[int, int]) -> Cells:
-        return cls.of(sparse.csr_array(shape))
+        return cls._trusted(np.zeros(shape[0] + 1, int), np.empty(0, int), shape)
 
     @classmethod
     def group(cls, rows: Ints, columns: Ints, shape: tuple[int, int]) -> tuple[Cells, Ints]:
@@ -69,6 +69,18 @@ class Cells:
         known = (rows >= 0) & (columns >= 0)
         marks = np.ones(np.count_nonzero(known), bool)
         return cls.of(sparse.csr_array((marks, (rows[known], columns[known])), shape))
+
+    @classmethod
+    def of_keys(cls, keys: Ints, shape: tuple[int, int]) -> Cells:
+        """The cells of pairs that may repeat, each given as `row * shape[1] + column`."""
+        keys = np.sort(keys, kind="stable")
+        keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+        indptr = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1])
+        return cls._trusted(indptr, keys % shape[1], shape)
+
+    @classmethod
+    def diagonal(cls, size: int) -> Cells:
+        return cls._trusted(np.arange(size + 1), np.arange(size), (size, size))
 
     def __len__(self) -> int:
         return len(self.columns)

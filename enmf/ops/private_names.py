@@ -1,9 +1,11 @@
 """Every use of a private name of Keras or TensorFlow. A test fails if one goes away."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.eager import context, execute
 
 
 def inside_xla() -> bool:
@@ -14,6 +16,24 @@ def inside_xla() -> bool:
 def untrack(model: keras.Model, part: keras.Layer | keras.Variable) -> None:
     """Drop a layer or a weight from the model's lists, where it would outlive its attribute."""
     model._tracker.untrack(part)
+
+
+def track(model: keras.Model, part: keras.Layer | keras.Variable) -> None:
+    """The opposite of `untrack`."""
+    model._tracker.track(part)
+
+
+def own_attributes(model: keras.Model) -> dict[str, Any]:
+    """A model's attributes, less the lists in which TensorFlow tracks its layers."""
+    return {name: value for name, value in vars(model).items() if not name.startswith("_self_")}
+
+
+def read_together(variables: Sequence[tf.Variable]) -> Callable[[], list[tf.Tensor]]:
+    """A function that reads variables of one device in one operation, in a few microseconds."""
+    handles, count = [variable.handle for variable in variables], len(variables)
+    attributes = "N", count, "dtypes", [variable.dtype.as_datatype_enum for variable in variables]
+    eager = context.context()
+    return lambda: execute.quick_execute(b"_ReadVariablesOp", count, handles, attributes, eager)
 
 
 def resume_at(model: keras.Model, epoch: int | None) -> None:

@@ -1,6 +1,6 @@
-"""From users' filters to candidates, and from top-k arrays to a table of results."""
+"""From top-k arrays to a table of results, and from IDs to codes."""
 
-import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,37 +8,12 @@ import pandas as pd
 from pandas.api.internals import create_dataframe_from_blocks
 
 from enmf.errors import InputError
-from enmf.interactions import Interactions, Vocabulary, pair_columns
-from enmf.ops import Candidates, Cells, TopK
+from enmf.interactions import Vocabulary
+from enmf.kernels.search import TopK
 from enmf.support.arrays import Ints, Mask
 
 RECOMMENDATIONS = pd.Index(["user", "item", "score", "rank"])
 _PLACES = [np.array([place]) for place in range(4)]
-
-
-def candidates(
-    k: int, owners: Vocabulary, catalogue: Vocabulary, excluded: Cells, items: Any, exclude: Any
-) -> Candidates:
-    """Apply an allow list (`items`) and a deny list or table of pairs (`exclude`)."""
-    if not (isinstance(k, int | numbers.Integral) and k >= 1):
-        raise InputError(f"k must be a whole number, at least 1, not {k!r}")
-    allowed = None if items is None else _marks(catalogue, items)
-    if isinstance(exclude, Interactions):
-        exclude = exclude.to_frame()
-    if isinstance(exclude, pd.DataFrame):
-        users, denied = pair_columns(exclude)
-        pairs = owners.encode(users), catalogue.encode(denied)
-        excluded = excluded.union(Cells.from_pairs(*pairs, excluded.shape))
-    elif exclude is not None:
-        permitted = ~_marks(catalogue, exclude)
-        allowed = permitted if allowed is None else allowed & permitted
-    return Candidates(int(k), excluded, allowed)
-
-
-def _marks(catalogue: Vocabulary, ids: Any) -> Mask:
-    marks = np.zeros(len(catalogue) + 1, bool)  # Unknown IDs land on the spare last place.
-    marks[catalogue.encode(ids)] = True
-    return marks[:-1]
 
 
 def as_frame(
@@ -67,19 +42,34 @@ def as_frame(
 
 def as_list(ids: Any) -> list[Any]:
     """One ID or many, as a list. Text is one ID, not its characters."""
-    if isinstance(ids, str | bytes) or not np.iterable(ids):
+    if type(ids) is list:
+        return ids
+    if isinstance(ids, str | bytes | int):
         return [ids]
-    return ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    if hasattr(ids, "numpy"):  # A tensor.
+        ids = np.asarray(ids.numpy())
+    if isinstance(ids, Mapping) or len(getattr(ids, "shape", ())) > 1:
+        raise InputError(f"expected an ID or a flat list of IDs, not a {type(ids).__name__}")
+    if hasattr(ids, "tolist") and not isinstance(ids, np.floating):
+        return as_list(ids.tolist())
+    return list(ids) if np.iterable(ids) else [ids]
 
 
 def known_codes(vocabulary: Vocabulary, ids: Any, role: str, trained: Mask | None = None) -> Ints:
     """The codes of IDs that must all be known."""
-    ids = ids if hasattr(ids, "dtype") and np.ndim(ids) else as_list(ids)
+    ids = ids if isinstance(ids, pd.Series | np.ndarray) and ids.ndim else as_list(ids)
     codes = vocabulary.encode(ids)
     unknown = codes < 0 if trained is None else (codes < 0) | ~trained[codes]
     if unknown.any():
         raise InputError(describe_unknown(as_list(ids), unknown, role))
     return codes
+
+
+def owners_of(ids: list[Any], codes: Ints, known: Vocabulary) -> tuple[Vocabulary, Ints]:
+    """A vocabulary of `ids`, which are text if the `known` ones are, and their codes in it."""
+    spelled = [one if code < 0 else known.ids[code] for one, code in zip(ids, codes, strict=True)]
+    owners, places = Vocabulary.factorize([known.ids[0], *spelled])
+    return owners, places[1:]
 
 
 def describe_unknown(ids: list[Any], unknown: Mask, role: str) -> str:

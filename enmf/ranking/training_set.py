@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Interactions, Vocabulary
+from enmf.kernels.cells import Cells
 from enmf.kernels.sorting import gather
-from enmf.ops import Cells
+from enmf.ranking.rating.scale import RatingScale
 from enmf.support.arrays import Array, Floats, Ints, Mask
 
 _PER_CELL = ("ratings", "weights", "liked")
@@ -34,19 +37,39 @@ class TrainingSet:
     min_rating: float | None = None
     weight_unit: float | None = None
     """The log's, so that a newcomer's weights can be put on the same scale."""
+    consumed: Cells | None = None
+    """The pairs that lists leave out, if they are not those of `seen`."""
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    """How the log was read, so that later data is read in the same way."""
     log: Interactions = field(default=None, repr=False)  # type: ignore[assignment]
     """The source, for its side information. It is there only while `fit` runs."""
 
     @classmethod
-    def of(cls, log: Interactions) -> TrainingSet:
+    def of(cls, log: Interactions, task: str = "ranking") -> TrainingSet:
+        """A rating model learns from the rated rows, and leaves every row out of its lists."""
         seen, order = Cells.group(log.user_codes, log.item_codes, log.shape)
+        if task == "rating" and log.rated is not None:
+            return replace(cls.of(log.take(log.rated), task), consumed=seen)
         per_row = {"ratings": log.ratings, "weights": log.positive_weights(), "liked": log.liked}
         fields: dict[str, Any] = {k: gather(v, order) for k, v in per_row.items() if v is not None}
         fields |= {"min_rating": log.min_rating, "weight_unit": log.weight_unit}
-        return cls(log.users, log.items, seen, **fields, log=log)
+        if task == "ranking" and log.consumed is not None:
+            fields["consumed"] = seen.where(log.consumed[order])
+        return cls(log.users, log.items, seen, **fields, reading=log.reading, log=log)
+
+    @classmethod
+    def without_rows(cls, users: Vocabulary, items: Vocabulary) -> TrainingSet:
+        return cls(users, items, Cells.empty((len(users), len(items))))
 
     def without_log(self) -> TrainingSet:
-        return replace(self, log=None)  # type: ignore[arg-type]
+        lean = replace(self, log=None)  # type: ignore[arg-type]
+        if "scale" in vars(self):
+            vars(lean)["scale"] = self.scale
+        return lean
+
+    @property
+    def consumed_cells(self) -> Cells:
+        return self.seen if self.consumed is None else self.consumed
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -79,6 +102,26 @@ class TrainingSet:
         """Which users have rows. The parts of a split share IDs, so some may have none."""
         return self.seen.counts > 0
 
+    @cached_property
+    def trained_items(self) -> Mask:
+        return self.seen.column_counts > 0
+
+    @cached_property
+    def scale(self) -> RatingScale:
+        """The ratings' mean, spread, limits and levels, and their standardised form."""
+        assert self.ratings is not None
+        return RatingScale(self.seen, self.ratings)
+
+    def held_out(
+        self, test: Any, exclude: Any, metrics: Sequence[str], exclude_seen: bool = True
+    ) -> HeldOut:
+        """Test data, read as this log was and matched with its IDs."""
+        test = Interactions.coerce(test, self.reading)
+        exclude = None if exclude is None else Interactions.coerce(exclude, self.reading)
+        consumed = self.consumed if exclude_seen else Cells.empty(self.shape)
+        known = self.users, self.items, self.seen
+        return HeldOut(test, *known, exclude, metrics, consumed=consumed, repeats=not exclude_seen)
+
     def holds(self, earlier: TrainingSet) -> bool:
         """Whether every pair of an earlier set, whose IDs come first in this one's, is here."""
         return bool(np.all(self.seen.find(earlier.seen.rows, earlier.seen.columns) >= 0))
@@ -87,6 +130,12 @@ class TrainingSet:
         arrays = {"indptr": self.seen.indptr, "columns": self.seen.columns}
         for side, ids in (("users", self.users), ("items", self.items)):
             arrays |= {f"{side}.{name}": values for name, values in ids.to_arrays().items()}
+        if self.consumed is not None:
+            arrays |= {
+                "consumed.indptr": self.consumed.indptr,
+                "consumed.columns": self.consumed.columns,
+            }
+        arrays["reading"] = np.array(json.dumps(dict(self.reading)))
         values = {name: getattr(self, name) for name in (*_PER_CELL, *_NUMBERS)}
         return arrays | {name: one for name, one in values.items() if one is not None}
 
@@ -103,4 +152,11 @@ class TrainingSet:
         if any(one.shape != (len(seen),) for one in values.values()):
             raise ValueError("the values do not match the cells")
         values |= {name: float(arrays[name]) for name in _NUMBERS if name in arrays}
+        if "consumed.indptr" in arrays:
+            pattern = arrays["consumed.indptr"], arrays["consumed.columns"]
+            values["consumed"] = Cells.checked(*pattern, seen.shape)
+        if "reading" in arrays:
+            values["reading"] = json.loads(arrays["reading"].item())
+        elif "min_rating" in values:  # All that format 1 kept of it.
+            values["reading"] = {"min_rating": values["min_rating"]}
         return cls(users, items, seen, **values)

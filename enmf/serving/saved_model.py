@@ -2,27 +2,25 @@
 
 import numbers
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
 from enmf import ops
 from enmf.errors import InputError
 from enmf.interactions import Vocabulary
+from enmf.ranking.ranker import Ranker
+from enmf.ranking.rating.scorer import Ratings
 from enmf.serving.scorers import SparseRows, scorer_of, spread, stored
 
 _USERS, _ITEMS = (tf.TensorSpec([None], tf.string, name) for name in ("user", "item"))
 _K = tf.TensorSpec([], tf.int32, "k")
-_USERS_CHECKED = 8
 
 
-def write(model: Any, folder: Path, k: int) -> None:
+def write(ranker: Ranker, folder: Path, k: int) -> None:
     if not (isinstance(k, numbers.Integral) and k >= 1):
         raise InputError(f"k must be a whole number, at least 1, not {k!r}")
-    served = Served(model, int(k))
-    _check_agreement(model, served)
+    served = Served(ranker, int(k))
     signatures = {name: getattr(served, name) for name in ("recommend", "predict")}
     try:
         tf.saved_model.save(served, str(folder), {"serving_default": served.serve, **signatures})
@@ -33,20 +31,19 @@ def write(model: Any, folder: Path, k: int) -> None:
 class Served(tf.Module):
     """IDs are text. A user without training data gets what `on_unknown="popular"` gives."""
 
-    def __init__(self, model: Any, k: int) -> None:
+    def __init__(self, ranker: Ranker, k: int) -> None:
         super().__init__()
-        data = model.data
-        self._scorer, self._k, self._count = scorer_of(model), k, model.num_items
-        self._seen = SparseRows(data.seen.indptr, data.seen.columns)
+        data, seen = ranker.data, ranker.data.consumed_cells
+        self._scorer, self._k, self._count = scorer_of(ranker), k, len(data.items)
+        self._seen = SparseRows(seen.indptr, seen.columns)
         self._trained = stored(data.trained_users)
         self._user_codes, self._item_codes = _table(data.users), _table(data.items)
         self._item_ids = stored(np.array([*map(str, data.items), ""], object))
-        popular = ops.TopK(np.arange(self._count), data.popularity.astype(np.float32))
-        self._popularity = stored(popular.scores)
-        self._cold_scores = stored(np.asarray(model._cold_scores(popular), np.float32))
+        self._popularity = stored(ranker.popular.items[:, 0])
+        self._cold_scores = stored(ranker.popular_scores(np.arange(self._count)))
         self._limits, self._biases = (-np.inf, np.inf), None
-        if model.task == "rating":
-            self._limits, self._biases = (model.scale.low, model.scale.high), _Biases(model)
+        if isinstance(ranker.scorer, Ratings):
+            self._limits, self._biases = (data.scale.low, data.scale.high), _Biases(ranker.scorer)
 
     @tf.function(input_signature=[_USERS], autograph=False)
     def serve(self, user: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -89,14 +86,16 @@ class Served(tf.Module):
 class _Biases(tf.Module):
     """A rating model's `fallback`. Each table starts with the entry of an unknown ID."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, ratings: Ratings) -> None:
         super().__init__()
-        users, items = np.arange(-1, model.num_users), np.arange(-1, model.num_items)
-        by_user = model.fallback(users, np.full_like(users, -1))
-        by_item = model.fallback(np.full_like(items, -1), items) - by_user[0]
+        users, items = (np.arange(-1, count) for count in ratings.data.shape)
+        by_user = ratings.fallback(users, np.full_like(users, -1))
+        by_item = ratings.fallback(np.full_like(items, -1), items) - by_user[0]
         self._terms = [stored(one.astype(np.float32)) for one in (by_user, by_item)]
-        counts = model.data.seen.counts, model.data.seen.column_counts
-        self._scored = [stored((np.append(0, one) > 0) | model.scores_untrained) for one in counts]
+        counts = ratings.data.seen.counts, ratings.data.seen.column_counts
+        self._scored = [
+            stored((np.append(0, one) > 0) | ratings.scores_untrained) for one in counts
+        ]
 
     def __call__(self, users: tf.Tensor, items: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The ratings, and which pairs the model scores itself."""
@@ -110,18 +109,3 @@ class _Biases(tf.Module):
 def _table(ids: Vocabulary) -> tf.lookup.StaticHashTable:
     keys, codes = tf.constant([str(one) for one in ids]), tf.range(len(ids))
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, codes), -1)
-
-
-def _check_agreement(model: Any, served: Served) -> None:
-    """A subclass may score in a way of its own, which the graph knows nothing of."""
-    data = model.data
-    lists = model.recommend(data.users.ids[data.trained_users][:_USERS_CHECKED])
-    if lists.empty:
-        return
-    pairs: pd.DataFrame = lists[["user", "item"]].astype(str)
-    exported = served.predict(pairs["user"].tolist(), pairs["item"].tolist())["score"]
-    for own in (lists["score"], model.predict(pairs)):
-        if not np.allclose(exported, own, rtol=0, atol=1e-3 * np.abs(own).max() + 1e-6):
-            raise InputError(
-                f"{type(model).__name__} cannot be exported, as it has its own way of scoring"
-            )

@@ -6,22 +6,25 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from enmf import ops
-from enmf.core.factor_model import FactorModel
 from enmf.errors import InputError
+from enmf.ranking.factors import Factors
+from enmf.ranking.item_item import ItemItem
+from enmf.ranking.ranker import Ranker
+from enmf.ranking.rating.scorer import Ratings
 from enmf.support.arrays import Array
 
 _ENTRIES_PER_BLOCK = 1 << 23
 
 
-def scorer_of(model: Any) -> "Factors | Histories":
-    if isinstance(model, FactorModel):
-        return Factors(model)
-    if hasattr(model, "score_histories"):
-        return Histories(model)
+def scorer_of(ranker: Ranker) -> "InnerProducts | Histories":
+    scorer, ratings = ranker.unclipped, ranker.scorer
+    if isinstance(scorer, Factors):
+        return InnerProducts(scorer, ratings if isinstance(ratings, Ratings) else None)
+    if isinstance(scorer, ItemItem):
+        return Histories(scorer)
     raise InputError(
-        f"{type(model).__name__} cannot be exported, as it is neither a factor model nor an "
-        "item-to-item one; serve lists that `recommend` wrote beforehand"
+        f"{ranker.name} cannot be exported, as it has its own way of scoring, and is neither a "
+        "factor model nor an item-to-item one; serve lists that `recommend` wrote beforehand"
     )
 
 
@@ -48,15 +51,14 @@ def spread(owners: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: list
     return tf.scatter_nd(tf.stack([owners, columns], 1), values, tf.cast(shape, tf.int64))
 
 
-class Factors(tf.Module):
-    def __init__(self, model: Any) -> None:
+class InnerProducts(tf.Module):
+    def __init__(self, factors: Factors, ratings: Ratings | None) -> None:
         super().__init__()
-        users, items = model.factor_arrays()
-        untrained = model.data.seen.column_counts[:, None] == 0
-        if model.task == "rating" and not model.scores_untrained and untrained.any():
+        users, items = factors.users, factors.items
+        if ratings is not None and ratings.untrained_items is not None:
             # One more factor gives an item without ratings the user's usual rating.
-            everyone = np.arange(model.num_users)
-            users = np.column_stack([users, model.fallback(everyone, np.full_like(everyone, -1))])
+            untrained = ratings.untrained_items[:, None]
+            users = np.hstack([users, ratings.usual_ratings])
             items = np.hstack([items * ~untrained, untrained])
         self._users, self._items = (stored(one.astype(np.float32)) for one in (users, items))
 
@@ -70,14 +72,13 @@ class Factors(tf.Module):
 class Histories(tf.Module):
     """For a model whose scores are the sum of what each item of a history scores alone."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, scorer: ItemItem) -> None:
         super().__init__()
-        self._count = count = model.num_items
-        positives, size = model.data.positives, max(1, _ENTRIES_PER_BLOCK // count)
+        self._count = count = len(scorer.data.items)
+        positives, size = scorer.data.positives, max(1, _ENTRIES_PER_BLOCK // count)
         self._histories = SparseRows(positives.indptr, positives.columns)
-        alone = ops.Cells.of(sparse.eye_array(count, format="csr"))
         blocks = np.split(np.arange(count, dtype=np.int32), range(size, count, size))
-        scores = (np.asarray(model.score_histories(alone.take_rows(block))) for block in blocks)
+        scores = map(scorer.similarity("item").rows, blocks)
         votes = sparse.vstack([sparse.csr_array(block) for block in scores], format="csr")
         dense = votes.nnz > count**2 // 4
         self._values = stored(votes.toarray() if dense else votes.data)

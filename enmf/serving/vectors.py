@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from enmf.core.factor_model import FactorModel
 from enmf.errors import InputError
 from enmf.interactions import Vocabulary
-from enmf.support.arrays import Mask
+from enmf.ranking.factors import Factors
+from enmf.ranking.ranker import Ranker
 
 _PROJECTOR_CONFIG = """embeddings {
   tensor_name: "items"
@@ -21,14 +21,13 @@ _PROJECTOR_CONFIG = """embeddings {
 """
 
 
-def write_tables(model: Any, folder: Path, item_names: Mapping[Any, str] | None) -> None:
+def write_tables(ranker: Ranker, folder: Path, item_names: Mapping[Any, str] | None) -> None:
     """A user's vector times an item's is their score. IDs without training data are left out."""
-    data, trained_items = model.data, _trained_items(model)
-    # A rating model's own `embeddings` leave out the biases, which are part of the score.
-    user_vectors, item_vectors = FactorModel.embeddings(model)
+    data = ranker.data
+    user_vectors, item_vectors = _factors(ranker).balanced()
     for role, ids, vectors, trained in (
         ("user", data.users, user_vectors, data.trained_users),
-        ("item", data.items, item_vectors, trained_items),
+        ("item", data.items, item_vectors, data.trained_items),
     ):
         columns = {role: pa.array(ids.ids).cast(pa.string())}
         if role == "item" and item_names is not None:
@@ -38,11 +37,11 @@ def write_tables(model: Any, folder: Path, item_names: Mapping[Any, str] | None)
         parquet.write_table(pa.table(columns).filter(trained), folder / f"{role}_vectors.parquet")
 
 
-def write_projector(model: Any, folder: Path, item_names: Mapping[Any, str] | None) -> None:
-    trained, items = _trained_items(model), model.data.items
-    vectors = model.embeddings()[1][trained]
+def write_projector(ranker: Ranker, folder: Path, item_names: Mapping[Any, str] | None) -> None:
+    trained, items = ranker.data.trained_items, ranker.data.items
+    vectors = _factors(ranker).embeddings()[1][trained]
     if vectors.shape[1] < 2:
-        raise InputError(f"{type(model).__name__} has fewer than two factors to draw")
+        raise InputError(f"{ranker.name} has fewer than two factors to draw")
     np.savetxt(folder / "item_vectors.tsv", vectors, "%.6g", "\t")
     ids, names = items.ids[trained], np.array(_names(items, item_names or {}), object)[trained]
     rows = [("label", "item"), *zip(np.where(names == "", ids, names), ids, strict=True)]
@@ -52,10 +51,10 @@ def write_projector(model: Any, folder: Path, item_names: Mapping[Any, str] | No
     (folder / "projector_config.pbtxt").write_text(_PROJECTOR_CONFIG)
 
 
-def _trained_items(model: Any) -> Mask:
-    if not isinstance(model, FactorModel):
-        raise InputError(f"{type(model).__name__} has no user and item vectors; enmf-ls has")
-    return model.data.seen.column_counts > 0
+def _factors(ranker: Ranker) -> Factors:
+    if not isinstance(factors := ranker.unclipped.vectors(), Factors):
+        raise InputError(f"{ranker.name} has no user and item vectors; enmf-ls has")
+    return factors
 
 
 def _names(items: Vocabulary, item_names: Mapping[Any, str]) -> list[str]:

@@ -22,7 +22,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             if target.is_file():
-                shutil.copymode(target, draft)
+                copy_access(target, draft)
             draft.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Give `new` the owner, group and mode of what it replaces, as far as this process may."""
+    if hasattr(os, "chown"):
+        status = old.stat()
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(new, owner, group)
+    shutil.copymode(old, new)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from enmf.errors import InputError
+from enmf.support.files import copy_access
 
 
 @contextlib.contextmanager
@@ -25,6 +26,8 @@ def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
                 raise InputError(
                     f"{path} holds other files, such as {others[0]}: name a new folder"
                 )
+            for entry in [*_contents(target), Path()] if target.exists() else ():
+                copy_access(target / entry, draft / entry)
             try:
                 if target.exists():
                     target.rename(old)

@@ -1,8 +1,6 @@
 """Finished runs, one file each, under a key of all that they depend on."""
 
-import ast
 import functools
-import hashlib
 import importlib.metadata
 import inspect
 import json
@@ -10,7 +8,6 @@ import logging
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,9 +16,18 @@ import tensorflow as tf
 
 from enmf.selection.runs import Run
 from enmf.support.files import replacing
+from enmf.support.fingerprint import fingerprint
 from experiments.runner.processor import processor
 
 logger = logging.getLogger("enmf")
+
+_ROOT = Path(__file__).parents[2]
+_PACKAGES = "enmf", "userreg", "baselines"
+_ALWAYS = [_ROOT / "enmf", _ROOT / "data"] + [
+    Path(__file__).with_name(f"{name}.py") for name in ("measuring", "plans", "protocols")
+]
+_NO_EFFECT = {_ROOT / "enmf" / "cli", _ROOT / "enmf" / "serving"}
+_LIBRARIES = "keras", "numba", "numpy", "scikit-learn", "scipy"
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,6 @@ class Record:
     version: str
     command: str
     hardware: str
-
-
-def key_of(**parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def write(path: Path, record: Record) -> None:
@@ -62,32 +64,21 @@ def read(path: Path) -> Record | None:
 
 
 def version_of(model: type) -> str:
-    """A digest of enmf's release and of the model's own files, less comments and docstrings."""
-    modules = {base.__module__: inspect.getmodule(base) for base in model.__mro__}
-    code = [
-        _code_of(Path(file))
-        for name, module in modules.items()
-        if not name.startswith(("enmf.core.", "keras.", "tensorflow.", "typing"))
-        and (file := getattr(module, "__file__", None))
-    ]
-    return key_of(release=_release(), code=code)
+    """A digest of all the code that can change a run's result, the libraries' versions included."""
+    modules = {inspect.getmodule(base) for base in model.__mro__}
+    files = {Path(file) for one in modules if (file := getattr(one, "__file__", None))}
+    homes = {_ROOT / name for name in _PACKAGES if any(_ROOT / name in x.parents for x in files)}
+    outside = [file for file in files if not homes & set(file.parents)]
+    code = [_code_in(path) for path in {*_ALWAYS, *homes, *outside}]
+    return fingerprint(
+        sorted(code), tf.__version__, list(map(importlib.metadata.version, _LIBRARIES))
+    )
 
 
 @functools.cache
-def _code_of(path: Path) -> str:
-    tree = ast.parse(path.read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value = ast.Constant("")
-    return ast.unparse(tree)
-
-
-@functools.cache
-def _release() -> str:
-    try:
-        return importlib.metadata.version("enmf")
-    except importlib.metadata.PackageNotFoundError:  # A checkout that is not installed.
-        return ""
+def _code_in(path: Path) -> str:
+    files = [path] if path.is_file() else sorted(path.rglob("*.py"))
+    return fingerprint([file.read_bytes() for file in files if not _NO_EFFECT & set(file.parents)])
 
 
 @functools.cache

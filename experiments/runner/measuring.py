@@ -3,17 +3,16 @@
 import functools
 import logging
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from tqdm import tqdm
 
 from enmf import hparams
 from enmf.errors import InputError
 from enmf.selection.comparison import folder_name
 from enmf.selection.runs import Parts, Run, run_once
+from enmf.support.fingerprint import fingerprint
+from enmf.support.progress import Ticker
 from experiments.runner import cache
 from experiments.runner.cells import Cell, Measured
 from experiments.runner.options import Options
@@ -67,8 +66,6 @@ class Measurer:
             if record and not measured.error and len(measured.runs) == job.number:
                 measured.runs.append(record.run if self._options.times else _untimed(record.run))
                 self.records.append(record)
-                if record.version != job.version:
-                    measured.notes.append("run with an earlier version of the model's code")
         return results
 
     def _jobs(self, measured: Measured) -> list[_Job]:
@@ -83,32 +80,22 @@ class Measurer:
 
     def _look_up(self, job: _Job) -> None:
         cell, recipe, options = job.measured.cell, job.plan.recipe, self._options
-        job.key = cache.key_of(
-            model=recipe.path,
-            settings=dict(recipe.settings),
-            seed=options.seed + job.number,
-            data=self._checksums(*self._data_of(job)),
-            metrics=list(cell.metrics),
-            curve=cell.curve,
+        data, seed = self._checksums(*self._data_of(job)), options.seed + job.number
+        job.key = fingerprint(
+            recipe.path, dict(recipe.settings), seed, data, cell.metrics, cell.curve
         )
         if options.rerun or not (record := cache.read(self._path(job))):
             return
-        current = options.any_version or record.version == job.version
         needs_time = cell.timed and options.times and not options.cached_only
-        if current and not (needs_time and math.isnan(record.run.seconds)):
+        if record.version == job.version and not (needs_time and math.isnan(record.run.seconds)):
             job.record = record
 
     def _run_all(self, jobs: Sequence[_Job]) -> None:
-        start = time.monotonic()
-        with tqdm(jobs, unit="run", disable=None, leave=False, smoothing=0) as bar:
-            for done, job in enumerate(bar, 1):
-                if job.measured.error:
-                    continue
-                bar.set_description(job.name)
+        ticker = Ticker()
+        for done, job in enumerate(jobs):
+            if not job.measured.error:
                 self._run(job)
-                if bar.disable:  # Not a terminal.
-                    left = tqdm.format_interval((time.monotonic() - start) * (len(jobs) / done - 1))
-                    logger.info("%d of %d, about %s left: %s", done, len(jobs), left, job.name)
+                ticker.report_count(done + 1, len(jobs), job.name)
 
     def _run(self, job: _Job) -> None:
         cell, recipe, options = job.measured.cell, job.plan.recipe, self._options

@@ -9,6 +9,7 @@ from enmf.errors import InputError
 from enmf.hparams import parse
 from enmf.selection.search import tune
 from enmf.support.files import replacing
+from enmf.support.fingerprint import fingerprint
 from experiments.runner import cache, stored
 from experiments.runner.experiment import csv_of
 from experiments.runner.options import Options
@@ -36,13 +37,8 @@ def search(
     recipe = base_recipe(model, protocol, options.budget).with_settings(settings)
     split = data.split(protocol, options.seed)
     # A search of anything else starts afresh, beside this one.
-    key = cache.key_of(
-        settings=dict(recipe.settings),
-        space=dict(space),
-        version=cache.version_of(recipe.kind),
-        data=split.train.checksum(),
-        limits=limits,
-    )
+    version = cache.version_of(recipe.kind)
+    key = fingerprint(dict(recipe.settings), dict(space), version, split.train.checksum(), limits)
     place = stored.folder_of(options.cache_dir / "search", model) / f"{protocol.stem}.{key[:8]}"
     result = tune(
         recipe,

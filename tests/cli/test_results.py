@@ -16,7 +16,7 @@ def assert_same(found, expected):
 
 
 def test_everyones_lists_come_in_blocks(cli, ranker, monkeypatch):
-    sizes, recommend = [], enmf.Recommender.recommend
+    sizes, recommend = [], enmf.Ranker.recommend
 
     def counted(model, users, **options):
         sizes.append(len(users))
@@ -24,7 +24,7 @@ def test_everyones_lists_come_in_blocks(cli, ranker, monkeypatch):
 
     expected = ranker.recommend(k=3)
     monkeypatch.setattr(blocks, "ROWS", 50)
-    monkeypatch.setattr(enmf.Recommender, "recommend", counted)
+    monkeypatch.setattr(enmf.Ranker, "recommend", counted)
     assert_same(cli(f"{RECOMMEND} --k=3").table, expected)
     assert sizes == [16, 16, 16, 12]
 
@@ -173,5 +173,5 @@ def test_long_work_shows_its_progress_on_standard_error(cli, monkeypatch):
     assert re.search(r"^Read [1-9]\d+ rows$", trained, re.MULTILINE)
     assert "Epoch 12 of 12: loss" in trained
     listed = cli("recommend --load=ranker.keras")
-    assert "Done 40 of 60\n" in listed.err
+    assert "Done 40 of 60, about " in listed.err
     assert len(listed.table) == 600

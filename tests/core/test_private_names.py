@@ -19,6 +19,22 @@ def test_a_layer_can_be_untracked():
     model.part = keras.layers.Dense(1)
     private_names.untrack(model, model.part)
     assert model.layers == []
+    private_names.track(model, model.part)
+    assert model.layers == [model.part]
+
+
+def test_tensorflows_lists_of_layers_are_no_attributes_of_a_model():
+    model, other = keras.Model(), keras.Model()
+    model.part = keras.layers.Dense(1)
+    for name, value in private_names.own_attributes(model).items():
+        vars(other).setdefault(name, value)
+    other.part = keras.layers.Dense(2)
+    assert model.layers == [model.part]
+
+
+def test_variables_are_read_together():
+    read = private_names.read_together([tf.Variable(2.0), tf.Variable([3], dtype=tf.int64)])
+    assert [one.numpy().tolist() for one in read()] == [2.0, [3]]
 
 
 def test_fit_starts_at_the_resumed_epoch():

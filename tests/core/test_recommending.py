@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -49,6 +50,47 @@ def test_filters_equal_filtering_every_prediction(model, users, k, exclude_seen,
         best = pairs["item"][np.argsort(-model.predict(pairs))[:k]]
         expected += [(user, item, rank) for rank, item in enumerate(best, 1)]
     assert list(lists[["user", "item", "rank"]].itertuples(index=False)) == expected
+
+
+PAIR_FORMS = [
+    lambda pairs: pairs,
+    lambda pairs: pairs.to_numpy(),
+    lambda pairs: list(pairs.itertuples(index=False, name=None)),
+    lambda pairs: pairs.groupby("user")["item"].agg(list),
+    lambda pairs: pairs.groupby("user")["item"].agg(set).to_dict(),
+    enmf.Interactions.from_frame,
+]
+some_pairs = st.lists(st.tuples(*map(st.sampled_from, (USERS[:3], ITEMS))), min_size=1, max_size=40)
+
+
+@given(some_pairs, some_pairs, st.sampled_from(PAIR_FORMS), st.booleans(), st.booleans())
+def test_filters_for_each_user_in_any_form(model, allow, deny, form, restrict, exclude_seen):
+    users, options = [USERS[1], "stranger", *USERS[:4]], {"on_unknown": "skip"}
+    everything = model.recommend(users, len(ITEMS), exclude_seen, **options)
+    pairs = list(zip(everything["user"], everything["item"], strict=True))
+    kept = everything[[one not in deny and (one in allow or not restrict) for one in pairs]]
+    lists_so_far = (everything["rank"] == 1).cumsum()
+    allow, deny = (form(pd.DataFrame(one, columns=["user", "item"])) for one in (allow, deny))
+    found = model.recommend(users, 3, exclude_seen, allow if restrict else None, deny, **options)
+    expected = kept.groupby(lists_so_far).head(3).reset_index(drop=True)
+    assert_frame_equal(found.drop(columns="rank"), expected.drop(columns="rank"), atol=1e-6)
+
+
+def test_ids_and_histories_in_tensors_and_series(model):
+    users, items = USERS[:2], ITEMS[:3]
+    expected = model.recommend(users, exclude=items)
+    assert_frame_equal(model.recommend(tf.constant(users), exclude=tf.constant(items)), expected)
+    assert_frame_equal(model.recommend(tf.constant(users[0])), model.recommend(users[0]))
+    ratings = pd.Series([5, 0, 4], items)
+    expected = model.recommend_for({"guest": [items[0], items[2]]}, exclude=items)
+    for history in (ratings, list(ratings.items()), tf.constant([items[0], items[2]])):
+        assert_frame_equal(model.recommend_for({"guest": history}, exclude=items), expected)
+
+
+def test_side_information_that_is_not_used_gets_a_note(caplog):
+    enmf.create("mostpopular").fit(LOG, verbose=0)
+    assert "MostPopular does not use the side information" in caplog.text
+    assert "item_attributes" in caplog.text
 
 
 def test_the_result_is_an_ordinary_frame(model):
@@ -116,6 +158,14 @@ def test_threads_get_the_same_lists(model):
         (lambda model: model.similar_items("nothing"), "item 'nothing'"),
         (lambda model: model.explain(USERS, ITEMS[0]), "one user"),
         (lambda model: model.predict(pd.DataFrame({"user": USERS[:1], "item": "?"})), r"item '\?'"),
+        (lambda model: model.recommend(exclude=np.ones(len(ITEMS), bool)), "understand exclude"),
+        (lambda model: model.recommend(items=len), "understand items"),
+        (lambda model: model.recommend(items={ITEMS[0]: 0.5}), "understand items"),
+        (lambda model: model.recommend(exclude=[(1, 2, 3)]), "a user and an item"),
+        (lambda model: model.recommend(exclude_seen=ITEMS), "True or False"),
+        (lambda model: model.recommend({USERS[0]: ITEMS}), "flat list"),
+        (lambda model: model.recommend_for({"a": pd.Series([5, 3], [7, 9])}), "to_dict"),
+        (lambda model: model.recommend_for({"a": {ITEMS[0]: "good"}}), "must be a number"),
         (lambda model: model.predict([1, 2]), "DataFrame"),
         (lambda model: model.evaluate(LOG, metric="hr@1"), "no option metric"),
     ],

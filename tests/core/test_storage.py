@@ -90,7 +90,7 @@ def in_arrays(**changes):
         (lambda path: rewrite(path, "model.weights.h5", lambda content: content[:999]), "damaged"),
         (lambda path: rewrite(path, "assets/training_set.npz", lambda content: None), "damaged"),
         (in_config(lambda config: config["build_config"].update(enmf_format=99)), "upgrade"),
-        (in_config(lambda config: config.update(module="this", class_name="s")), "import that"),
+        (in_config(lambda config: config["build_config"].update(model="this:s")), "import that"),
         (in_arrays(columns=np.full(20, 99, np.int32)), "damaged"),
         (in_arrays(ratings=np.full(20, None)), "cannot load"),
     ],

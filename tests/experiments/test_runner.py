@@ -111,8 +111,6 @@ def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monk
     monkeypatch.setattr(catalogue, "load", lambda name, folder: small_log())
     assert trains()
     monkeypatch.setattr(cache, "version_of", lambda model: "edited")
-    assert not trains("--any_version")
-    assert "earlier version" in (tmp_path / "enmf_table4.md").read_text()
     assert [trains(), trains()] == [True, False]
     for path in tmp_path.glob("cache/runs/*"):
         path.write_bytes(path.read_bytes()[:100])

@@ -74,7 +74,7 @@ def product(w, u, i, mask=1.0):
 
 def test_gmf():
     model = scrambled("gmf", dropout=0.25, **SETTINGS)
-    batch = model.load_batch(SAMPLES)
+    batch = model.with_noise(SAMPLES)
     assert batch.kept.mean() == pytest.approx(0.75, abs=0.07)
     mask = batch.kept / 0.75
 
@@ -99,7 +99,7 @@ def test_ncf():
         return cross_entropy(lambda u, i: logit(w, u, i)) + 0.07 * vectors + 0.02 * network
 
     model = scrambled("ncf", network_penalty=0.02, **SETTINGS)
-    assert_same_objective(model, model.load_batch(SAMPLES), objective)
+    assert_same_objective(model, model.with_noise(SAMPLES), objective)
     assert_scores(model, logit)
 
 
@@ -118,7 +118,7 @@ def convolved(w, u, i, mask=1.0):
 @pytest.mark.parametrize("penalised", [0, 1])
 def test_convncf(penalised):
     model = scrambled("convncf", channels=5, dropout=0.2, network_penalty=0.3, **SETTINGS)
-    batch = model.load_batch(SAMPLES)._replace(penalised=np.float32(penalised))
+    batch = model.with_noise(SAMPLES)._replace(penalised=np.float32(penalised))
 
     def objective(w):
         loss = sum(

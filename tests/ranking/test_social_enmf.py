@@ -25,7 +25,7 @@ def test_the_loss_is_the_sum_of_both_domains():
     trust.flat[ends] = ends % 3
     model = scrambled("enmf-social", log=log, social_weight=0.7, dropout=0.3, **WEIGHTS)
     members = np.int32([5, 0, 33, 59, 12])
-    batch = model.load_batch("user", members)
+    batch = model.batch_of("user", members)
 
     def error(weights, scores, mean):
         shares = np.maximum(np.sum(weights > 0, axis=0), 1) ** 0.5

@@ -1,5 +1,6 @@
 """Biases: how high each user rates, and how high each item is rated."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,17 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.core.layers import Table
-from enmf.core.rating import RatingModel
+from enmf.core.rating import RatingFactorModel
 from enmf.core.settings import Range, setting
-from enmf.ranking.training_set import TrainingSet
-from enmf.support.arrays import Floats, Ints
+from enmf.ranking.factors import Factors
+from enmf.ranking.rating.least_squares import (
+    RatingFoldIn,
+)
+from enmf.ranking.rating.scorer import Ratings
+from enmf.support.arrays import Floats
 
 
-class Biases(RatingModel):
+class Biases(RatingFactorModel):
     """Predicts mean + b_u + b_i (Koren, 2008), by alternating least squares on
 
         sum of e^2 + user_penalty * sum of b_u^2 + item_penalty * sum of b_i^2
@@ -43,22 +48,18 @@ class Biases(RatingModel):
         self.item_biases.assign(items[:, 0])
         return {"loss": loss + self.user_penalty * tf.reduce_sum(users**2)}
 
-    def known_biases(self) -> tuple[Floats, Floats]:
-        return self.cached(
-            "biases", lambda: (self.user_biases().numpy(), self.item_biases().numpy())
-        )
+    def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
+        p, q = (tf.zeros([count, 0]) for count in self.data.shape)
+        return self.user_rows(p, self.user_biases()), self.item_rows(q, self.item_biases())
 
-    def score_pairs(self, users: Ints, items: Ints) -> Floats:
-        return self.fallback(users, items)
+    def factor_scorer(self) -> Factors:
+        items = np.empty((self.num_items, 0), np.float32), np.asarray(self.item_biases())
+        fold_in = RatingFoldIn(self.data, *items, 0.0, self.user_penalty)
+        return replace(super().factor_scorer(), fold_in=fold_in)
 
-    def score_rows(self, users: Ints) -> Floats:
-        return self.fallback(users[:, None], np.arange(self.num_items))
-
-    def score_newcomers(self, newcomers: TrainingSet, users: Ints) -> tf.Tensor:
-        seen, items = newcomers.seen, self.item_biases()
-        ratings = self.scale.standardise(newcomers.ratings)[seen.positions(users)]
-        biases = _solve(seen.take_rows(users), ratings, items, self.user_penalty).rows
-        return self.scale.restore(biases + items)
+    def make_scorer(self) -> Ratings:
+        biases = np.asarray(self.user_biases()), np.asarray(self.item_biases())
+        return replace(super().make_scorer(), biases=biases)
 
 
 def _solve(cells: ops.Cells, ratings: Floats, other: tf.Tensor, penalty: float) -> ops.Solution:

@@ -1,5 +1,6 @@
 """GlobalMean: the same rating everywhere."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,12 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.core.layers import Table
-from enmf.core.rating import RatingModel
-from enmf.ranking.training_set import TrainingSet
-from enmf.support.arrays import Floats, Ints
+from enmf.core.rating import RatingFactorModel
+from enmf.ranking.factors import Factors, SameRow
+from enmf.ranking.rating.scorer import Ratings
 
 
-class GlobalMean(RatingModel):
+class GlobalMean(RatingFactorModel):
     """Predicts the mean of the training ratings: the error that any model has to beat."""
 
     few_large_steps = True
@@ -25,14 +26,14 @@ class GlobalMean(RatingModel):
         self.mean.assign([self.scale.mean])
         return {"loss": tf.reduce_sum(ops.constant(self.scale.standardised) ** 2)}
 
-    def fallback(self, users: Ints, items: Ints) -> Floats:
-        return np.full(items.shape, self.mean()[0], np.float32)
+    def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
+        users = self.user_rows(tf.zeros([self.num_users, 0]))
+        return users, tf.pad(tf.tile(self.mean()[None], [self.num_items, 1]), [[0, 0], [1, 0]])
 
-    def score_pairs(self, users: Ints, items: Ints) -> Floats:
-        return self.fallback(users, items)
+    def factor_scorer(self) -> Factors:
+        factors = super().factor_scorer()
+        return replace(factors, fold_in=SameRow(factors.users[0]))
 
-    def score_rows(self, users: Ints) -> tf.Tensor:
-        return tf.broadcast_to(self.mean(), [len(users), self.num_items])
-
-    def score_newcomers(self, newcomers: TrainingSet, users: Ints) -> tf.Tensor:
-        return self.score_rows(users)
+    def make_scorer(self) -> Ratings:
+        none = np.zeros(self.num_users, np.float32), np.zeros(self.num_items, np.float32)
+        return replace(super().make_scorer(), biases=none)

@@ -1,13 +1,7 @@
 """PMF: factors alone."""
 
-from typing import Any
-
-import numpy as np
-import tensorflow as tf
-
 from enmf.core.rating.alternating import AlternatingModel
 from enmf.core.settings import Range, setting
-from enmf.support.arrays import Floats
 
 
 class PMF(AlternatingModel):
@@ -33,10 +27,7 @@ class PMF(AlternatingModel):
 
     def initialize(self) -> None:
         super().initialize()
-        self.start_without_biases(self.scale.mean / self.scale.spread)
+        self.start_without_biases(-self.origin())
 
-    def targets(self, ratings: Floats) -> Floats:
-        return ratings + np.float32(self.scale.mean / self.scale.spread)
-
-    def item_rows(self, vectors: tf.Tensor, biases: Any = None) -> tf.Tensor:
-        return tf.pad(vectors, [[0, 0], [0, 2]])
+    def origin(self) -> float:
+        return self.scale.standardise(0.0)

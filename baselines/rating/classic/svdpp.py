@@ -11,7 +11,7 @@ from enmf.core.rating.alternating import AlternatingModel, Anchor
 from enmf.core.rating.start import padded
 from enmf.core.settings import Range, setting
 from enmf.ops.coupled import conjugate_gradients
-from enmf.ranking.training_set import TrainingSet
+from enmf.ranking.rating.least_squares import Pull, TowardsImplicit
 from enmf.support.arrays import Floats
 
 _STEPS = 2
@@ -33,7 +33,7 @@ class SVDpp(AlternatingModel):
     anchors_are_penalties = True
 
     def defaults(self) -> dict[str, Any]:
-        if self.get_config()["implicit_penalty"] is not None:
+        if self.fixed_setting("implicit_penalty") is not None:
             return super().defaults()
         return super().defaults() | {"implicit_penalty": 5 * self.default_penalties()[0]}
 
@@ -42,14 +42,16 @@ class SVDpp(AlternatingModel):
         self.w = Table(self.num_items, self.dim, name="implicit_items")
 
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
-        loss = self.solve_users(self.newcomer_anchor(self.data)) + self.item_penalty()
+        seen = self.data.seen
+        anchor = Anchor(self.ridges(seen)[0], implicit_sums(seen, self.w()))
+        loss = self.solve_users(anchor) + self.item_penalty()
         loss += self.implicit_penalty * tf.reduce_sum(self.w() ** 2)
         self.solve_items()
         self.improve_implicit()
         return {"loss": loss}
 
-    def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
-        return Anchor(self.ridges(newcomers.seen)[0], implicit_sums(newcomers.seen, self.w()))
+    def newcomer_pull(self) -> Pull:
+        return TowardsImplicit(np.asarray(self.w()))
 
     def improve_implicit(self) -> None:
         """Move W towards the minimum of sum_u ridge_u * |p_u - z_u|^2 + its own penalty."""

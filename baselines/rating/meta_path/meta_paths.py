@@ -5,6 +5,7 @@ user-friend-user, and "city", a link of items, is user-item-city-item-user. For 
 item-user-item and "city" is item-city-item. A table of attributes counts as one link.
 """
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,6 @@ from enmf.core.rating import RatingModel
 from enmf.errors import InputError, Option
 from enmf.interactions import Interactions, Side
 from enmf.kernels import neighbours, threads
-from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
 
 Role = Literal["user", "item"]
@@ -56,8 +56,11 @@ class MetaPathModel(RatingModel):
 
     def check_side(self, side: Side) -> None:
         known, defaults = [_RATINGS, *sorted(side.names)], self._default_paths(side)
-        config = self.get_config()
-        given = {setting: paths for setting in defaults if (paths := config[setting]) is not None}
+        given = {
+            setting: paths
+            for setting in defaults
+            if (paths := self.fixed_setting(setting)) is not None
+        }
         if not side.names or (not given and set(defaults.values()) == {_RATINGS}):
             whose = "users or items" if "user_paths" in defaults else "items"
             raise InputError(
@@ -71,7 +74,20 @@ class MetaPathModel(RatingModel):
                 raise InputError(f"{setting} must join some of {choices}, and is {paths!r}")
 
     def defaults(self) -> dict[str, Any]:
-        return super().defaults() | self._default_paths(self.data.log.side)
+        defaults = self._default_paths(self.data.log.side)
+        for setting, paths in defaults.items():
+            learned = getattr(self, setting)
+            if self.fixed_setting(setting) is None and learned not in (None, paths):
+                raise InputError(
+                    f"the model has learned the {setting} {learned}, and this log has {paths}: "
+                    "pass the same links, or ",
+                    Option("reset", True),
+                    " to start afresh",
+                )
+        return super().defaults() | defaults
+
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return _AND.join(getattr(self, one) for one in self._default_paths(side)).split(_AND)
 
     def path_names(self, role: Role) -> list[str]:
         return getattr(self, f"{role}_paths").split(_AND)
@@ -92,18 +108,6 @@ class MetaPathModel(RatingModel):
         names = {"user_paths": side.names, "item_paths": of_items}
         wanted = [setting for setting in names if setting in self.declared]
         return {setting: _AND.join([_RATINGS, *sorted(names[setting])]) for setting in wanted}
-
-    def _training_set(self, log: Interactions, fresh: bool) -> TrainingSet:
-        data = super()._training_set(log, fresh)
-        for setting, paths in self._default_paths(log.side).items():
-            if not (fresh or self.given_settings.get(setting) or getattr(self, setting) == paths):
-                raise InputError(
-                    f"the model has learned {setting}={getattr(self, setting)}, and this log has "
-                    f"{paths}: pass the same links, or ",
-                    Option("reset", True),
-                    " to start afresh",
-                )
-        return data
 
 
 def _ends(side: Side, name: str) -> tuple[str, str]:

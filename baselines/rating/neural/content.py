@@ -1,20 +1,21 @@
 """What the models that read user and item attributes share."""
 
 import logging
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 
 from baselines.rating.neural.stars import Stars
 from enmf.core.rating.alternating import AlternatingModel
 from enmf.core.settings import setting
-from enmf.interactions import Interactions
+from enmf.interactions import Interactions, Side
 from enmf.support.arrays import Floats
 from enmf.support.memory import require_memory
 
 logger = logging.getLogger("enmf")
+
+BOTH_ATTRIBUTES = "user_attributes", "item_attributes"
 
 # Working copies of a dense table of attributes.
 _COPIES = 6
@@ -41,17 +42,14 @@ class ContentFactors(AlternatingModel):
 
     requires = ("item_attributes",)
 
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return BOTH_ATTRIBUTES
+
     def origin(self) -> float:
-        """The standardised rating that a product of 0 predicts: the mean, or else 0 stars."""
+        """The mean, or else 0 stars."""
         return 0.0 if self.biased else Stars.on(self.scale).zero
 
     def initialize(self) -> None:
         super().initialize()
         if not self.biased:
             self.start_without_biases(-self.origin())
-
-    def targets(self, ratings: Floats) -> Floats:
-        return ratings - np.float32(self.origin())
-
-    def item_rows(self, vectors: tf.Tensor, biases: Any = None) -> tf.Tensor:
-        return super().item_rows(vectors, biases + self.origin())

@@ -9,11 +9,10 @@ from baselines.rating.graphs import Graph, attribute_graph, laplacian
 from baselines.rating.neural.content import ContentFactors, both_features
 from enmf import ops
 from enmf.core.layers import Table
-from enmf.core.rating.alternating import Anchor
 from enmf.core.rating.start import padded
 from enmf.core.settings import Range, setting
 from enmf.ops.coupled import conjugate_gradients
-from enmf.ranking.training_set import TrainingSet
+from enmf.ranking.rating.least_squares import Pull, TowardsPoint
 from enmf.support.arrays import Floats
 
 _STEPS = 5
@@ -88,10 +87,9 @@ class GRALS(ContentFactors):
         own[0].assign(rows[:, : self.dim])
         own[1].assign(rows[:, self.dim])
 
-    def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor:
+    def newcomer_pull(self) -> Pull:
         """Without attributes, a newcomer's neighbours are average users."""
-        centres = tf.tile(tf.reduce_mean(self.p(), 0, keepdims=True), [newcomers.shape[0], 1])
-        return Anchor(np.float32(self.graph_penalty * self.neighbours), centres)
+        return TowardsPoint(self.graph_penalty * self.neighbours, np.mean(self.p(), axis=0))
 
 
 def _joined(side: tuple[Table, Table]) -> tf.Tensor:

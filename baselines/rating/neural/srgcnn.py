@@ -1,5 +1,6 @@
 """sRGCNN: a recurrent network that diffuses fixed starting factors along attribute graphs."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import keras
@@ -9,13 +10,14 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from baselines.rating.graphs import attribute_graph, laplacian
-from baselines.rating.neural.content import both_features
+from baselines.rating.neural.content import BOTH_ATTRIBUTES, both_features
 from baselines.rating.neural.networks import NeuralModel, dense
 from baselines.rating.neural.stars import Stars, star_factors
 from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
 from enmf.core.settings import Range, setting
+from enmf.interactions import Side
 from enmf.ops.edges import edge_sums
 from enmf.support.memory import require_memory
 
@@ -102,6 +104,9 @@ class SRGCNN(NeuralModel, RatingFactorModel):
     batch_size = None  # type: ignore[assignment]
 
     requires = ("item_attributes",)
+
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return BOTH_ATTRIBUTES
 
     def create_weights(self) -> None:
         self.user_network, self.item_network = (Diffusion(self.dim, self.rng) for _ in range(2))

@@ -1,5 +1,6 @@
 """Who trusts whom: what the social models share."""
 
+from collections.abc import Collection
 from typing import Any
 
 from scipy import sparse
@@ -21,7 +22,7 @@ class TrustModel(RatingModel):
     requires = ("trust",)
 
     def check_side(self, side: Side) -> None:
-        given, names = self.given_settings.get("link"), _social_links(side)
+        given, names = self.fixed_setting("link"), _social_links(side)
         if not names:
             raise InputError(
                 f"{type(self).__name__} needs links between users, such as trust or friends: give "
@@ -34,6 +35,9 @@ class TrustModel(RatingModel):
     def defaults(self) -> dict[str, Any]:
         names = _social_links(self.data.log.side)
         return super().defaults() | {"link": "trust" if "trust" in names else names[0]}
+
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return [self.link]
 
     def trust_matrix(self) -> sparse.csr_array:
         """How much each user trusts each other one: above 0, and 1 for the strongest link."""

@@ -1,5 +1,6 @@
 """Matrix factorisation of ratings by alternating least squares: what UserReg and BiasedMF share."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,13 +11,11 @@ from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
 from enmf.core.rating.start import RATING_PENALTY, Residuals, suited_penalty
 from enmf.core.settings import Range, setting
-from enmf.ranking.training_set import TrainingSet
+from enmf.ranking.factors import Factors
+from enmf.ranking.rating.least_squares import Pull, RatingFoldIn, row_problems
 from enmf.support.arrays import Floats
 
 SWEEPS = 15
-
-# They keep a row's system regular when every penalty is 0.
-_LEAST_RIDGE, _BOOST = 1e-5, 2e-6
 
 
 class Anchor(NamedTuple):
@@ -64,12 +63,11 @@ class AlternatingModel(RatingFactorModel):
         return level, RATING_PENALTY
 
     def defaults(self) -> dict[str, Any]:
-        given = self.get_config()
         # The biases come first: transposing the ratings gives the transposed cells for free.
-        both = given.get("bias_penalty")
+        both = self.fixed_setting("bias_penalty")
         users, items = self.scale.shrinkage if both is None else (both, both)
         biases = {"bias_penalty": users, "item_bias_penalty": items}
-        chosen = given.get("penalty") is not None or given.get("rating_penalty") is not None
+        chosen = any(self.fixed_setting(name) is not None for name in ("penalty", "rating_penalty"))
         overall, per_rating = (0.0, 0.0) if chosen else self.default_penalties()
         return {"penalty": overall, "rating_penalty": per_rating} | biases
 
@@ -92,11 +90,15 @@ class AlternatingModel(RatingFactorModel):
 
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
         users = self.user_rows(self.p(), self.user_biases())
-        return users, self.item_rows(self.q(), self.item_biases())
+        return users, self.item_rows(self.q(), self.item_biases() + self.origin())
+
+    def origin(self) -> float:
+        """The standardised rating that a score of 0 predicts: by default the mean."""
+        return 0.0
 
     def targets(self, ratings: Floats) -> Floats:
         """What the model fits, given standardised ratings."""
-        return ratings
+        return ratings - np.float32(origin) if (origin := self.origin()) else ratings
 
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
         """One sweep. The loss is the objective between its two halves."""
@@ -120,14 +122,16 @@ class AlternatingModel(RatingFactorModel):
         self.item_biases.assign(rows.biases)
         return rows.objective
 
-    def newcomer_anchor(self, newcomers: TrainingSet) -> Anchor | None:
-        """What `solve_users` would be given for these users."""
-        return None
+    def newcomer_pull(self) -> Pull:
+        """The anchor that `solve_users` is given, for users whom the model was not trained on."""
+        return Pull()
 
-    def fold_in(self, newcomers: TrainingSet) -> tf.Tensor:
-        ratings, anchor = self.scale.standardise(newcomers.ratings), self.newcomer_anchor(newcomers)
-        rows = self.solve(newcomers.seen, ratings, self.q(), self.item_biases(), anchor)
-        return self.user_rows(rows.vectors, rows.biases)
+    def factor_scorer(self) -> Factors:
+        items = np.asarray(self.q()), np.asarray(self.item_biases())
+        penalties: tuple[float, float, float] = self.penalty, self.bias_penalty, self.rating_penalty
+        pull = self.newcomer_pull()
+        fold_in = RatingFoldIn(self.data, *items, *penalties, self.biased, self.origin(), pull)
+        return replace(super().factor_scorer(), fold_in=fold_in)
 
     def ridges(self, cells: ops.Cells) -> tuple[Floats, Floats]:
         """For each row of `cells`, the weights of the penalties on its vector and on its bias."""
@@ -161,17 +165,8 @@ class AlternatingModel(RatingFactorModel):
             on_vector = anchor.weights + (0.0 if self.anchors_are_penalties else on_vector)
             constant = tf.reduce_sum(pull * anchor.centres)
             pull = tf.pad(pull, [[0, 0], [0, 1]])
-        problems = ops.RowProblems(
-            cells,
-            self.with_ones(other),
-            targets=self.targets(ratings),
-            offsets=other_biases,
-            gram=np.diag(np.arange(dim + 1) < dim).astype(np.float32),
-            gram_scales=on_vector - (1 - _LEAST_RIDGE) * on_bias,
-            ridge=on_bias + _LEAST_RIDGE,
-            boost=_BOOST,
-            pull=pull,
-        )
+        targets, table = self.targets(ratings), self.with_ones(other)
+        problems = row_problems(cells, targets, table, other_biases, (on_vector, on_bias), pull)
         rows, objective = ops.solve_rows(problems)
         return Rows(rows[:, :dim], rows[:, dim], objective + constant)
 

@@ -1,25 +1,21 @@
 """Factorisation of ratings by Gibbs sampling: what BayesianUserReg and BayesianMF share."""
 
-from numbers import Real
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
-from scipy.special import ndtri
 
 from enmf import ops
 from enmf.core.batches import Batches
 from enmf.core.layers import Table
 from enmf.core.rating import RatingFactorModel
-from enmf.core.rating.posterior import Draw, Posterior, importance, scores
+from enmf.core.rating.posterior import Draw, Posterior
 from enmf.core.rating.priors import Features, Prior, PriorNoise
 from enmf.core.rating.start import Residuals
 from enmf.core.settings import setting
-from enmf.errors import InputError
-from enmf.interactions import pair_columns
-from enmf.ranking.training_set import TrainingSet
-from enmf.support.arrays import Floats, Ints
+from enmf.ranking.factors import Factors
+from enmf.support.arrays import Floats
 
 # A start with large factors fits noise, which takes the sampler many sweeps to forget.
 _FIRST_SIZE, _FIRST_PRECISION = 0.12, 60.0
@@ -38,7 +34,7 @@ class Sweep(NamedTuple):
 class GibbsModel(RatingFactorModel):
     """A standardised rating ~ Normal(b_u + b_i + p_u . q_i, 1 / tau), with tau ~ Gamma(1/2, 1/2).
 
-    Each row [p_u, b_u] and [q_i, b_i] has the prior of `rating_priors`, on the model's `features`.
+    Each row [p_u, b_u] and [q_i, b_i] has the prior of `priors`, on the model's `features`.
     An epoch is a sweep of the sampler, and the prediction is the mean over sweeps.
     """
 
@@ -103,15 +99,15 @@ class GibbsModel(RatingFactorModel):
         )
         return Batches(1, [sweep])
 
-    def train_step(self, sweep: Sweep) -> dict[str, tf.Tensor]:
+    def train_step(self, batch: Sweep) -> dict[str, tf.Tensor]:
         """Draw everything once. The loss is that draw's squared error."""
         seen, scale, tau = self.data.seen, self.scale, self.tau()
-        prior = self.user_features.draw_prior(self.users(), sweep.user_prior)
-        users, _ = draw_rows(seen, scale.standardised, self.items(), tau, prior, sweep.user_normals)
-        prior = self.item_features.draw_prior(self.items(), sweep.item_prior)
+        prior = self.user_features.draw_prior(self.users(), batch.user_prior)
+        users, _ = draw_rows(seen, scale.standardised, self.items(), tau, prior, batch.user_normals)
+        prior = self.item_features.draw_prior(self.items(), batch.item_prior)
         by_item = scale.standardised_by_item
-        items, error = draw_rows(seen.T, by_item, users, tau, prior, sweep.item_normals)
-        tau = 2 * sweep.gamma[None] / (1 + error)
+        items, error = draw_rows(seen.T, by_item, users, tau, prior, batch.item_normals)
+        tau = 2 * batch.gamma[None] / (1 + error)
         self.users.assign(users)
         self.items.assign(items)
         self.tau.assign(tau)
@@ -123,62 +119,14 @@ class GibbsModel(RatingFactorModel):
         users = self.user_rows(mean.p(), mean.user_biases())
         return users, self.item_rows(mean.q(), mean.item_biases())
 
-    def fold_in(self, newcomers: TrainingSet) -> tf.Tensor:
-        """The mean prediction over the kept draws, with each draw's users as the prior."""
-        ratings, tau = (
-            self.scale.standardise(newcomers.ratings),
-            1 / self.posterior.noise_variance(),
-        )
-        vectors, biases = [], []
-        for items, prior, to_mean in self.cached("populations", self._populations):
-            rows, _ = draw_rows(newcomers.seen, ratings, items, tau, prior)
-            vectors.append(rows[:, :-1] @ to_mean)
-            biases.append(rows[:, -1])
-        return self.user_rows(tf.add_n(vectors) / len(vectors), tf.add_n(biases) / len(biases))
-
-    def predict_interval(self, pairs: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
-        """For each pair, a range that holds its rating with probability `level`.
-
-        Returns a frame of prediction, lower and upper, all within the training scale. A rating is
-        taken as normal, with the noise's variance plus that of the draws' predictions.
-        """
-        if not (isinstance(level, Real) and 0 < level < 1):
-            raise InputError(f"level must be above 0 and below 1, such as 0.9, not {level!r}")
-        pairs = pairs.to_frame() if hasattr(pairs, "to_frame") else pairs
-        users, items = self._codes(*pair_columns(pairs))
-        centres, known = self._unclipped(users, items), (users >= 0) & (items >= 0)
-        variances = np.ones(len(users), np.float32)  # Of all ratings, for an unknown ID.
-        variances[known] = self._variances(users[known], items[known], centres[known])
-        reach = self.scale.spread * float(ndtri((1 + level) / 2)) * np.sqrt(variances)
-        columns = {"prediction": centres, "lower": centres - reach, "upper": centres + reach}
-        return pd.DataFrame({k: self.scale.clip(v) for k, v in columns.items()}, pairs.index)
-
-    def _draws(self) -> list[Draw]:
-        return self.cached("draws", self.posterior.draws)
-
-    def _variances(self, users: Ints, items: Ints, centres: Floats) -> Floats:
-        draws, centres = self._draws(), self.scale.standardise(centres)
-        squares = sum((scores(draw, users, items) - centres) ** 2 for draw in draws)
-        return squares / len(draws) + self.posterior.noise_variance().numpy()
-
-    def _populations(self) -> list[tuple[Floats, Prior, Floats]]:
-        """For each draw: its items, a Gaussian of its users, and its map onto the mean's axes."""
-        basis = importance(self.data.seen.T)[:, None] * self.posterior.q().numpy()
-        populations = []
-        for users, items in self._draws():
-            users = users[self.data.trained_users].astype(float)
-            mean, width = users.mean(0, keepdims=True), users.shape[1]
-            scatter = np.eye(width) + (users - mean).T @ (users - mean)
-            precision = (len(users) + width) * np.linalg.inv(scatter)
-            prior = Prior(tf.cast(mean, tf.float32), tf.cast(precision, tf.float32))
-            populations.append((items, prior, items[:, :-1].T @ basis))
-        return populations
+    def factor_scorer(self) -> Factors:
+        return replace(super().factor_scorer(), fold_in=self.posterior.kept_draws(self.data))
 
 
 def draw_rows(
-    cells: ops.Cells, ratings: Floats, other: tf.Tensor, tau: Any, prior: Prior, normals: Any = None
+    cells: ops.Cells, ratings: Floats, other: tf.Tensor, tau: Any, prior: Prior, normals: Any
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Draw one side's rows given the other's (without `normals`, their mean), and their error."""
+    """Draw one side's rows given the other's and their error."""
     table = tf.pad(other[:, :-1], [[0, 0], [0, 1]], constant_values=1.0)
     pull = prior.means @ prior.precision
     problems = ops.RowProblems(cells, table, tau, ratings, other[:, -1], prior.precision, pull=pull)

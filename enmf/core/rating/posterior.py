@@ -9,7 +9,9 @@ import tensorflow as tf
 from enmf.core.layers import Table
 from enmf.ops import Cells
 from enmf.ops.low_rank import truncate
-from enmf.support.arrays import Floats, Ints
+from enmf.ranking.rating.draws import Draws, importance
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats
 
 
 class Draw(NamedTuple):
@@ -43,7 +45,13 @@ class Posterior(keras.layers.Layer):
         share = 1 / tf.maximum(done + 1 - burn_in, 1)
         left = tf.concat([(1 - share) * self.p(), share * draw.users[:, :-1]], 1)
         right = tf.concat([self.q(), draw.items[:, :-1]], 1)
-        p, q = truncate(left, right, self.p.values.shape[1], importance(seen), importance(seen.T))
+        p, q = truncate(
+            left,
+            right,
+            self.p.values.shape[1],
+            importance(seen.counts),
+            importance(seen.column_counts),
+        )
         self.p.assign(p)
         self.q.assign(q)
         for mean, latest in (
@@ -57,17 +65,7 @@ class Posterior(keras.layers.Layer):
             kept.values.value.scatter_nd_update(oldest[None], rows[None])
         self.sweeps.assign(done + 1)
 
-    def draws(self) -> list[Draw]:
-        count = max(int(self.sweeps()[0]), 1)
-        return list(map(Draw, self.user_draws().numpy()[:count], self.item_draws().numpy()))
-
-
-def importance(cells: Cells) -> Floats:
-    """A row's weight in the cut: those with more ratings are asked about more."""
-    return (cells.counts + 1).astype(np.float32)
-
-
-def scores(draw: Draw, users: Ints, items: Ints) -> Floats:
-    """One draw's standardised predictions."""
-    p, q = draw.users[users], draw.items[items]
-    return np.einsum("ij,ij->i", p[:, :-1], q[:, :-1]) + p[:, -1] + q[:, -1]
+    def kept_draws(self, data: TrainingSet) -> Draws:
+        kept = slice(max(int(self.sweeps()[0]), 1))
+        users, items = np.asarray(self.user_draws())[kept], np.asarray(self.item_draws())[kept]
+        return Draws(data, users, items, np.asarray(self.q()), float(self.noise_variance()[0]))

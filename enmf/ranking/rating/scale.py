@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from enmf.ops import Cells
+from enmf.kernels.cells import Cells
 from enmf.support.arrays import Array, Floats
 
 _BIAS_SWEEPS = 6

@@ -1,0 +1,300 @@
+"""`Ranker`: what training makes, and what answers."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from numbers import Real
+from statistics import NormalDist
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from enmf import registry
+from enmf.errors import InputError, Option
+from enmf.evaluation import metrics as metric_names
+from enmf.evaluation.held_out import Evaluation, HeldOut
+from enmf.interactions import Vocabulary, pair_columns
+from enmf.kernels.cells import Cells
+from enmf.kernels.search import TopK
+from enmf.ranking import lists, model_file
+from enmf.ranking.factors import Factors, SameRow
+from enmf.ranking.filters import Filters
+from enmf.ranking.newcomers import newcomers_of
+from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.scorers import Scorer, Unsupported
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats, Ints, Mask
+
+logger = logging.getLogger("enmf")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_ON_UNKNOWN = ("raise", "popular", "skip")
+
+
+def _naming_the_model(
+    call: Callable[Concatenate["Ranker", Arguments], Result],
+) -> Callable[Concatenate["Ranker", Arguments], Result]:
+    @wraps(call)
+    def named(self: "Ranker", /, *given: Arguments.args, **options: Arguments.kwargs) -> Result:
+        try:
+            return call(self, *given, **options)
+        except Unsupported as error:
+            raise InputError(f"{self.name} ", error) from None
+
+    return named
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranker:
+    """A trained model's IDs, histories and scorer. It never changes, so threads can share it.
+
+    >>> import enmf
+    >>> model = enmf.LeastSquaresENMF(dim=8)
+    >>> history = model.fit(enmf.interactions.demo(), verbose=0)
+    >>> len(model.ranker().recommend("shopper-1", k=3))
+    3
+    """
+
+    name: str
+    """The model's, for messages."""
+    data: TrainingSet
+    scorer: Scorer
+    metrics: Sequence[str] | None = None
+    """What `evaluate` measures unless told otherwise."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Ranker":
+        """Open a file that `model.save` wrote. Only a network's needs TensorFlow."""
+        with model_file.opened(path) as file:
+            if (scorer := file.scorer()) is not None:
+                return cls(file.class_name, file.data, scorer, file.metrics)
+        return registry.named(registry.LOAD)(path, compile=False).ranker()
+
+    @property
+    def task(self) -> str:
+        return "rating" if isinstance(self.scorer, Ratings) else "ranking"
+
+    @property
+    def unclipped(self) -> Scorer:
+        """The model's own scorer, without what `Ratings` adds to it."""
+        return self.scorer.unclipped if isinstance(self.scorer, Ratings) else self.scorer
+
+    def recommend(
+        self,
+        users: Any = None,
+        k: int = 10,
+        exclude_seen: bool = True,
+        items: Any = None,
+        exclude: Any = None,
+        on_unknown: str = "raise",
+    ) -> pd.DataFrame:
+        """The best `k` items for one user, several, or all: a frame of user, item, score, rank.
+
+        `items` is an allow list and `exclude` a deny list: IDs, `{user: [items]}` or pairs. Both
+        apply before the cut; a list is shorter only if fewer items are eligible. A user without
+        training data is an error, gets the most `"popular"` items, or is left out (`"skip"`).
+        """
+        if on_unknown not in _ON_UNKNOWN:
+            raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
+        data = self.data
+        filters = Filters.of(data.items, k, exclude_seen, items, exclude)
+        if users is None:
+            codes: Ints = np.flatnonzero(data.trained_users)
+        else:
+            codes = data.users.encode(users := lists.as_list(users))
+            known = (codes >= 0) & data.trained_users[codes]
+            if np.count_nonzero(known) < len(codes):
+                if on_unknown == "raise":
+                    problem = lists.describe_unknown(users, ~known, "user")
+                    popular, skip = (Option("on_unknown", way) for way in _ON_UNKNOWN[1:])
+                    raise InputError(f"{problem}; see ", popular, " and ", skip)
+                if on_unknown == "popular":
+                    return self._or_popular(users, codes, known, filters)
+                codes = codes[known]
+        best = filters.lists(self.scorer, data.users, data.consumed_cells, codes)
+        return lists.as_frame(best, data.users, codes, data.items)
+
+    @_naming_the_model
+    def recommend_for(
+        self,
+        histories: Any,
+        k: int = 10,
+        exclude_seen: bool = True,
+        items: Any = None,
+        exclude: Any = None,
+    ) -> pd.DataFrame:
+        """`recommend` for people who were not trained on, from their histories alone.
+
+        `histories` is `{user: [items]}`, `{user: {item: rating}}`, a frame or an `Interactions`.
+        Unknown items are skipped and counted; someone with no known item gets the popular ones.
+        """
+        filters = Filters.of(self.data.items, k, exclude_seen, items, exclude)
+        guests = newcomers_of(histories, self.data, needs_ratings=self.task == "rating")
+        scorer, codes = self.scorer.for_newcomers(guests), np.arange(len(guests.users))
+        known = (guests.seen if self.task == "rating" else guests.positives).counts > 0
+        best = filters.lists(scorer, guests.users, guests.consumed_cells, codes[known])
+        best = self._with_popular(best, known, guests, codes, filters)
+        return lists.as_frame(best, guests.users, codes, guests.items)
+
+    def predict(self, pairs: pd.DataFrame) -> Floats:
+        """The score of each row of a frame with a user and an item column."""
+        return self.scorer.pairs(*self._codes(pairs))
+
+    @_naming_the_model
+    def predict_interval(self, pairs: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
+        """For each pair, a range that holds its rating with probability `level`.
+
+        Returns a frame of prediction, lower and upper, all within the training scale. A rating is
+        taken as normal, with the noise's variance plus that of the draws' predictions.
+        """
+        if not (isinstance(level, Real) and 0 < level < 1):
+            raise InputError(f"level must be above 0 and below 1, such as 0.9, not {level!r}")
+        if not isinstance(self.scorer, Ratings):
+            raise Unsupported("predicts no ratings, and gives no intervals; userreg-bayes does")
+        bounds = self.scorer.intervals(*self._codes(pairs), NormalDist().inv_cdf((1 + level) / 2))
+        return pd.DataFrame(bounds, getattr(pairs, "index", None))
+
+    def similar_items(
+        self, query: Any = None, k: int = 10, items: Any = None, exclude: Any = None
+    ) -> pd.DataFrame:
+        """The nearest items to one item, several, or all: item, similar, score, rank.
+
+        `items` and `exclude` filter the neighbours, as in `recommend`.
+        """
+        data = self.data
+        return self._similar("item", data.items, data.trained_items, query, k, items, exclude)
+
+    def similar_users(
+        self, query: Any = None, k: int = 10, users: Any = None, exclude: Any = None
+    ) -> pd.DataFrame:
+        """`similar_items` for users: a frame of user, similar, score, rank."""
+        data = self.data
+        return self._similar("user", data.users, data.trained_users, query, k, users, exclude)
+
+    @_naming_the_model
+    def explain(self, user: Any, item: Any) -> pd.DataFrame:
+        """How much each item of the user's history adds to `item`'s score: item, contribution.
+
+        The contributions, largest first, add up to the score that `recommend_for` gives for the
+        same history. That is near `predict`'s, and equal to it at the objective's minimum.
+        """
+        data = self.data
+        users = lists.known_codes(data.users, user, "user", data.trained_users)
+        items = lists.known_codes(data.items, item, "item")
+        if len(users) != 1 or len(items) != 1:
+            raise InputError("explain takes one user and one item")
+        parts = self.scorer.explain(int(users[0]), int(items[0]))
+        order = np.argsort(-parts["contribution"], kind="stable")
+        parts = {name: column[order] for name, column in parts.items()}
+        return pd.DataFrame(parts | {"item": data.items.column(parts["item"])})
+
+    def evaluate(
+        self,
+        test: Any,
+        *,
+        exclude: Any = None,
+        metrics: Sequence[str] | None = None,
+        exclude_seen: bool = True,
+        return_dict: bool = False,
+    ) -> list[float] | dict[str, float]:
+        """The loss and the metrics on held-out data, by ranking the whole catalogue.
+
+        The pairs of `exclude` (say, the validation part) are never ranked, nor, with
+        `exclude_seen`, a user's training items. The `loss` is 1 - NDCG, or for a rating model the
+        mean squared error.
+        """
+        logs = self.measure(self.held_out(test, exclude, metrics, exclude_seen)).logs
+        return logs if return_dict else list(logs.values())
+
+    def held_out(
+        self, test: Any, exclude: Any = None, metrics: Any = None, exclude_seen: bool = True
+    ) -> HeldOut:
+        """Test data, prepared once for any number of calls of `measure`."""
+        names = metric_names.checked(self.metrics if metrics is None else metrics, self.task)
+        return self.data.held_out(test, exclude, names, exclude_seen)
+
+    def measure(self, held_out: HeldOut) -> Evaluation:
+        """The metrics, with each user's results and the counts of what was left out."""
+        return held_out.measure(self.scorer.top_k, self.scorer.pairs)
+
+    @cached_property
+    def popular(self) -> Factors:
+        """What orders the items for someone unknown."""
+        shares = self.data.popularity / np.count_nonzero(self.data.trained_users)
+        one = np.ones((1, 1), np.float32)
+        return Factors(one, shares.astype(np.float32)[:, None], SameRow(one))
+
+    def popular_scores(self, items: Ints) -> Floats:
+        """What someone unknown is shown: the share of users who chose an item, or its rating."""
+        if isinstance(self.scorer, Ratings):
+            return self.data.scale.clip(self.scorer.fallback(np.full_like(items, -1), items))
+        return self.popular.items[items, 0]
+
+    def __repr__(self) -> str:
+        return "<Ranker of {}: {:,} users, {:,} items>".format(self.name, *self.data.shape)
+
+    def _codes(self, pairs: Any) -> tuple[Ints, Ints]:
+        users, items = pair_columns(pairs.to_frame() if hasattr(pairs, "to_frame") else pairs)
+        data = self.data
+        if self.task == "ranking":
+            known_users = lists.known_codes(data.users, users, "user")
+            return known_users, lists.known_codes(data.items, items, "item")
+        codes = data.users.encode(users), data.items.encode(items)
+        if unknown := np.count_nonzero(np.minimum(*codes) < 0):
+            note = "%d of %d pairs have an unknown user or item, and are predicted from biases"
+            logger.warning(note, unknown, len(users))
+        return codes
+
+    def _or_popular(self, users: list[Any], codes: Ints, known: Mask, filters: Filters) -> Any:
+        data = self.data
+        best = filters.lists(self.scorer, data.users, data.consumed_cells, codes[known])
+        owners, places = lists.owners_of(users, codes, data.users)
+        if (places < 0).any():
+            raise InputError("a user's ID is empty")
+        strangers = TrainingSet.without_rows(owners, data.items)
+        best = self._with_popular(best, known, strangers, places, filters)
+        return lists.as_frame(best, owners, places, data.items)
+
+    def _with_popular(
+        self, own: TopK, known: Mask, people: TrainingSet, codes: Ints, filters: Filters
+    ) -> TopK:
+        """A list for each of `codes`: `own` for those who are `known`, else the popular items."""
+        if known.all():
+            return own
+        scorer = self.popular.for_newcomers(people)
+        popular = filters.lists(scorer, people.users, people.consumed_cells, codes[~known]).items
+        best = TopK.unset(len(codes), popular.shape[1])
+        best.items[known], best.scores[known] = own
+        best.items[~known], best.scores[~known] = popular, self.popular_scores(popular)
+        return best
+
+    @_naming_the_model
+    def _similar(
+        self, role: str, ids: Vocabulary, trained: Mask, query: Any, k: int, only: Any, exclude: Any
+    ) -> pd.DataFrame:
+        if role not in self._similarities:
+            self._similarities[role] = self.scorer.similarity(role), Cells.diagonal(len(ids))
+        scorer, selves = self._similarities[role]
+        filters = Filters.of(ids, k, True, _as_pairs(only, role), _as_pairs(exclude, role))
+        if query is None:
+            codes: Ints = np.flatnonzero(trained)
+        else:
+            codes = lists.known_codes(ids, query, role, trained)
+        best = filters.among(trained).lists(scorer, ids, selves, codes)
+        return lists.as_frame(best, ids, codes, ids, pd.Index([role, "similar", "score", "rank"]))
+
+    @cached_property
+    def _similarities(self) -> dict[str, tuple[Scorer, Cells]]:
+        return {}
+
+
+def _as_pairs(given: Any, role: str) -> Any:
+    if not isinstance(given, pd.DataFrame) or given.shape[1] == 1:
+        return given
+    if not {role, "similar"} <= set(given.columns):
+        raise InputError(f"a frame of pairs needs the columns {role} and similar")
+    return pd.DataFrame({"user": given[role], "item": given["similar"]})

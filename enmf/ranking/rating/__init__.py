@@ -1,0 +1,1 @@
+"""What a `Ranker` needs to answer for a model of ratings."""
