@@ -40,7 +40,8 @@ def ciao(folder: Path) -> Interactions:
     rows = _matlab(path, "rating", "user item category rating helpfulness time")
     # The published counts come from filtering the raw rows, before repeated pairs are merged.
     rows = rows[rows.groupby("item")["item"].transform("size") >= 5]
-    return Interactions.from_frame(rows).with_side(
+    # The paper counts every rating as a positive, and a few are 0.
+    return Interactions.from_frame(rows, min_rating=0).with_side(
         item_attributes=rows[["item", "category"]].astype({"category": "category"}),
         links={"trust": _matlab(folder / "trustnetwork.mat", "trustnetwork", "user trustee")},
     )

@@ -1,5 +1,6 @@
 """The flags that name logs and tables, and reading what they name."""
 
+import glob
 import logging
 import re
 from collections.abc import Mapping
@@ -9,25 +10,29 @@ from typing import Any
 import pandas as pd
 
 from enmf.cli.options import ROLES, Flags
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.interactions import Interactions, demo, pair_columns, read_table
-from enmf.interactions.reading.columns import role_of
+from enmf.interactions.reading.files import Paths, listed
+from enmf.interactions.reading.formats import FORMATS
+from enmf.interactions.reading.frames import columns_of
+from enmf.interactions.reading.names import role_of
 from enmf.support.imports import import_module
 
 logger = logging.getLogger("enmf")
 
-_DIALECT = ("encoding", "sep", "header", "sheet")
+_DIALECT = ("encoding", "sep", "header", "sheet", "quotes")
 _NOTATION = ("format", "decimal", "day_first")
-READER_FLAGS = (*(f"{role}_column" for role in ROLES), *_DIALECT[1:], *_NOTATION)
+_KINDS = ("event_weights", "consumed")
+READER_FLAGS = (*(f"{role}_column" for role in ROLES), *_DIALECT[1:], *_NOTATION, *_KINDS)
 _NO_SEPARATOR = "\x1f"
 
 
 def define_data(flags: Flags) -> None:
     """For the commands that train."""
-    flags.add_text(
+    flags.add_paths(
         "data",
-        "A log (CSV or other delimited text, Parquet, xlsx) or the name of a data set, such as "
-        "ml-1m. By default a small generated shop.",
+        "A log (CSV or other delimited text, JSON Lines, Parquet, xlsx) or the name of a data set, "
+        "such as ml-1m. By default a small generated shop.",
     )
     flags.add_text("data_dir", "The folder of named data sets. By default they are downloaded.")
     flags.add_repeated(
@@ -45,7 +50,13 @@ def define_data(flags: Flags) -> None:
 def define_reader(flags: Flags) -> None:
     _define_columns(flags, ROLES)
     flags.add_number("min_rating", "Rows rated lower count as seen, but not as liked.")
-    flags.add_choice("format", "In lists, a line is a user and their items.", ["table", "lists"])
+    flags.add_list("event_weights", "What each kind of event counts, as in view=1,buy=10.")
+    flags.add_list("consumed", "The kinds of event that keep an item out of lists. By default all.")
+    flags.add_choice(
+        "format",
+        "In lists, a line is a user and their items; in counted, their number and the items.",
+        FORMATS,
+    )
     _define_dialect(flags)
     flags.add_text("decimal", "The decimal mark, . or , where the file leaves it open.")
     flags.add_switch("day_first", "01/02/2024 is 1 February; with --noday_first, 2 January.", None)
@@ -76,65 +87,80 @@ def _define_dialect(flags: Flags) -> None:
     flags.add_text("sep", r"What separates fields (\t for a tab). By default found from the file.")
     flags.add_switch("header", "The first line names the columns; --noheader if it does not.", None)
     flags.add_text("sheet", "The sheet of an xlsx file.")
+    flags.add_switch("quotes", "Quotes enclose fields; with --noquotes they are plain text.", None)
 
 
 def check_files(flags: Flags) -> list[Path]:
     """The files that the command will read. A missing one is reported before any slow import."""
     names = [name for name in flags if name.endswith("_file")]
     names += ["load", "validation", "test", "histories", "exclude_pairs", "item_names"]
-    paths: list[str] = list(flags.values_of(*flags.given(*names)).values())
-    paths += _sides(flags).values() if "side" in flags else []
-    if flags.given("data") and not ("data_dir" in flags and _is_data_set(flags.data)):
-        paths.append(flags.data)
+    names += [] if "data_dir" in flags and _data_set(flags) else ["data"]
+    paths = list(_sides(flags).values()) if "side" in flags else []
+    for name, value in flags.values_of(*flags.given(*names)).items():
+        if isinstance(value, str) and flags[name].present > 1:
+            raise InputError(Option(name), " is given twice, and takes one file")
+        paths += [value] if isinstance(value, str) else value
     for path in paths:
-        if not Path(path).expanduser().exists():
+        if not Path(path).expanduser().exists() and not glob.has_magic(path):
             raise InputError(f"{path}: no such file")
-    return [Path(path).expanduser() for path in paths]
+    return list(listed(paths)) if paths else []
 
 
-def read_data(flags: Flags, min_rating: float | None = None) -> Interactions:
-    """The log that `--data` names, with its side information."""
-    min_rating = min_rating if flags.min_rating is None else flags.min_rating
-    if flags.data is not None and not _is_data_set(flags.data):
+def read_data(flags: Flags, reading: Any = None) -> Interactions:
+    """The log that `--data` names, with its side information. See `read_log` for `reading`."""
+    name, reading = _data_set(flags), _as_reading(reading)
+    if flags.data is not None and name is None:
         flags.forbid(["data_dir"], "when --data is a file")
-        log = read_log(flags, flags.data, min_rating)
+        log = Interactions.read(flags.data, **_options(flags), reading=reading)
     else:
         if not flags.given("validation", "test"):
             flags.forbid(READER_FLAGS, "unless --data is a file")
-        if flags.data is None:
+        if name is None:
             flags.forbid(["data_dir", "validation", "test"], "without --data")
             log = demo()
         else:
-            log = import_module("data.catalogue").load(flags.data, flags.data_dir)
-        log = log.with_min_rating(min_rating)
+            log = import_module("data.catalogue").load(name, flags.data_dir)
+        least = reading.get("min_rating") if flags.min_rating is None else flags.min_rating
+        log = log if least is None else log.with_min_rating(least)
     if tables := {name: read_table(path, flags.encoding) for name, path in _sides(flags).items()}:
         attributes = [tables.pop(f"{role}_attributes", None) for role in ROLES[:2]]
         log = log.with_side(attributes[0], attributes[1], tables)
     size = f"{len(log):,} interactions, {len(log.users):,} users, {len(log.items):,} items"
-    logger.info("%s: %s", flags.data or "Generated data (--data reads your own)", size)
+    logger.info("%s: %s", ", ".join(flags.data or ["Generated data (--data reads your own)"]), size)
     return log
 
 
-def read_log(flags: Flags, path: str, min_rating: float | None = None) -> Interactions:
-    """A file by the reader's flags. `min_rating` applies unless the flag overrides it."""
-    options = _columns(flags, ROLES) | _dialect(flags)
-    options |= flags.values_of(*flags.given(*_NOTATION, "weight_scale"))
-    log = Interactions.read(path, min_rating=flags.min_rating, **options)
-    if flags.min_rating is None and log.ratings is not None:
-        return log.with_min_rating(min_rating)
-    return log
+def read_log(flags: Flags, paths: Paths, reading: Any = None) -> Interactions:
+    """A further log, by the reader's flags over the `reading` of a model or of the first log.
+
+    It needs no column of events: a test file may hold purchases alone.
+    """
+    options = _options(flags)
+    kinds = {name: one for name in ("event", *_KINDS) if (one := options.pop(name)) is not None}
+    return Interactions.read(paths, **options, reading={**_as_reading(reading), **kinds})
 
 
-def read_pairs(flags: Flags, path: str) -> pd.DataFrame:
+def read_pairs(
+    flags: Flags, paths: Paths, reading: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
     """The user and item of every row of a file, in order and with repeats."""
+    return pd.concat(
+        [_pairs(flags, one, reading or {}) for one in listed(paths)], ignore_index=True
+    )
+
+
+def _pairs(flags: Flags, path: Path, reading: Mapping[str, Any]) -> pd.DataFrame:
     columns, dialect = _columns(flags, ROLES[:2]), _dialect(flags)
     if flags.header is None and any(name and not name.isdecimal() for name in columns.values()):
         dialect["header"] = True
-    table = read_table(path, **dialect)
+    earlier = {role: reading[role] for role in columns if reading.get(role)}
+    table = read_table(path, **dialect, wanted=earlier.values())
+    known = {role: name for role, name in earlier.items() if columns_of(table).named(name)}
+    columns = {role: name or known.get(role) for role, name in columns.items()}
     try:
         users, items = pair_columns(table, **columns)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: ", error) from None
     pairs = pd.DataFrame({"user": users, "item": items})
     if (empty := (pairs.isna() | (pairs == "")).any(axis=1)).any():
         raise InputError(f"{path}: row {empty.argmax() + 1} of the data lacks a user or an item")
@@ -169,6 +195,23 @@ def _id_column(path: str, role: str, encoding: str | None) -> list[Any]:
     return [one for one in table[columns[0]].dropna().tolist() if one != ""]
 
 
+def _as_reading(reading: Mapping[str, Any] | float | None) -> Mapping[str, Any]:
+    return {"min_rating": reading} if isinstance(reading, float) else reading or {}
+
+
+def _options(flags: Flags) -> dict[str, Any]:
+    """The arguments of `Interactions.read` that the flags give."""
+    options = _columns(flags, ROLES) | _dialect(flags) | flags.values_of("min_rating", *_KINDS)
+    if flags.event_weights is not None:
+        try:
+            pairs = (entry.rsplit("=", 1) for entry in flags.event_weights)
+            options["event_weights"] = {kind.strip(): float(weight) for kind, weight in pairs}
+        except ValueError:
+            example = Option("event_weights", {"view": 1, "buy": 10})
+            raise InputError("each kind of event needs a number, as in ", example) from None
+    return options | flags.values_of(*flags.given(*_NOTATION, "weight_scale"))
+
+
 def _columns(flags: Flags, roles: tuple[str, ...]) -> dict[str, Any]:
     chosen = {role: flags[f"{role}_column"].value for role in roles}
     return {role: False if name == "none" else name for role, name in chosen.items()}
@@ -188,12 +231,13 @@ def _sides(flags: Flags) -> Mapping[str, str]:
     return sides
 
 
-def _is_data_set(name: str) -> bool:
+def _data_set(flags: Flags) -> str | None:
     """A file comes first. Only a bare word can be a name, so a path never needs the catalogue."""
-    path = Path(name).expanduser()
-    if not re.fullmatch(r"[\w-]+", name) or (path.exists() and not path.is_dir()):
-        return False
+    name, *others = flags.data or [""]
+    path = Path(name)
+    if others or not re.fullmatch(r"[\w-]+", name) or (path.exists() and not path.is_dir()):
+        return None
     names = import_module("data.catalogue").NAMES
     if name not in names and not path.exists():
         raise InputError(f"{name} is neither a file nor one of the data sets {', '.join(names)}")
-    return name in names
+    return name if name in names else None

@@ -1,14 +1,13 @@
 """From `enmf COMMAND --flags` to the command's module."""
 
 import difflib
-import functools
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 
 from enmf.cli import startup
-from enmf.cli.options import Flags, in_flag_terms
+from enmf.cli.options import Flags
 from enmf.errors import InputError
 
 COMMANDS = {
@@ -57,10 +56,7 @@ def run(arguments: Sequence[str]) -> int:
     if hasattr(command, "run"):
         return command.run(rest)
     command.define(flags := Flags())
-    reword = functools.partial(in_flag_terms, flags)
-    return startup.run(
-        command.main, flags, rest, usage=command.__doc__, reword=reword, spell=flags.spell
-    )
+    return startup.run(command.main, flags, rest, usage=command.__doc__, spell=flags.spell)
 
 
 def _overview() -> str:

@@ -1,6 +1,5 @@
 """A command's own absl flags, and the library's messages in their terms."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from absl import flags as absl_flags
 
 from enmf.errors import Option
 
-ROLES = ("user", "item", "rating", "time", "weight")
+ROLES = ("user", "item", "rating", "time", "weight", "event")
 
 # What the command offers in place of an option that has no flag of its own name.
 _INSTEAD = {
@@ -28,6 +27,11 @@ class Flags(absl_flags.FlagValues):
 
     def add_text(self, name: str, help: str, default: str | None = None) -> None:
         absl_flags.DEFINE(_Text(), name, default, help, self, absl_flags.ArgumentSerializer())
+
+    def add_paths(self, name: str, help: str) -> None:
+        """Files, folders or patterns that are read as one table; None if there are none."""
+        absl_flags.DEFINE_multi(_Text(), absl_flags.ArgumentSerializer(), name, None, help, self)
+        self[name].help = f"{help} A folder, a pattern or the flag repeated gives several files."
 
     def add_list(self, name: str, help: str) -> None:
         absl_flags.DEFINE(_List(), name, None, help, self, absl_flags.CsvListSerializer(","))
@@ -97,23 +101,3 @@ class _List(absl_flags.ListParser):
         if not (values := [value for value in super().parse(argument) if value]):
             raise ValueError("the list is empty")
         return values
-
-
-_KEYWORD = re.compile(r"""(?<![\w=,/'-])(\w+)=(?:(True|False)\b|["']([\w-]+)["'])?""")
-
-
-def in_flag_terms(flags: Flags, message: str) -> str:
-    """The library's advice, with flags for keywords: `user=` becomes `--user_column=`."""
-
-    def as_flag(match: re.Match[str]) -> str:
-        name, truth, word = match.groups()
-        flag = f"{name}_column" if name in ROLES else name
-        if flag not in flags:
-            return match[0]
-        if truth and flags[flag].boolean:
-            return f"--{flag}" if truth == "True" else f"--no{flag}"
-        return f"--{flag}={'none' if truth == 'False' else word or ''}"
-
-    if message.startswith(("Columns: ", "Trial ", "Settings: ")):  # These state values.
-        return message
-    return _KEYWORD.sub(as_flag, message)

@@ -17,7 +17,7 @@ logger = logging.getLogger("enmf")
 
 def define(flags: Flags) -> None:
     loading.define(flags)
-    flags.add_text("data", "A table with a user and an item column. Required.")
+    flags.add_paths("data", "A table with a user and an item column. Required.")
     flags.add_choice(
         "on_unknown",
         "For a pair that a ranking model cannot score: an error, or an empty score.",
@@ -33,8 +33,8 @@ def main(flags: Flags) -> None:
     flags.require("load")
     flags.require("data")
     outputs.check(flags)
-    pairs = inputs.read_pairs(flags, flags.data)
     ranker = loading.ranker(flags)
+    pairs = inputs.read_pairs(flags, flags.data, ranker.data.reading)
 
     data, known = ranker.data, np.ones(len(pairs), bool)
     if ranker.task == "ranking":

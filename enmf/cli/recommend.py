@@ -30,10 +30,10 @@ def define(flags: Flags) -> None:
         ["raise", "popular", "skip"],
     )
     flags.add_list("history", "The items of one new person, who is listed as guest.")
-    flags.add_text("histories", "A log of new people's items.")
+    flags.add_paths("histories", "A log of new people's items.")
     inputs.define_ids(flags, "items", "List only these items.")
     inputs.define_ids(flags, "exclude", "Never list these items.")
-    flags.add_text("exclude_pairs", "A log of user-item pairs that are never listed.")
+    flags.add_paths("exclude_pairs", "A log of user-item pairs that are never listed.")
     flags.add_switch("exclude_seen", "--noexclude_seen also lists a user's own items.", True)
     outputs.define(flags)
     names.define(flags)
@@ -52,11 +52,13 @@ def main(flags: Flags) -> None:
             flags.forbid(inputs.READER_FLAGS, "without --histories or --exclude_pairs")
     outputs.check(flags)
     ranker = loading.ranker(flags)
+    reading = ranker.data.reading
+    denied = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs, reading)
     options = {
         "k": flags.k,
         "exclude_seen": flags.exclude_seen,
         "items": filters.allowed(flags, "items", ranker.data.items, "item"),
-        "exclude": flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs).to_frame(),
+        "exclude": denied and denied.to_frame(),
     }
     lists = (_for_newcomers if newcomers else _for_users)(flags, ranker, options)
     outputs.write(flags, names.added(flags, ranker.data.items, lists))
@@ -86,7 +88,7 @@ def _for_newcomers(
             logger.warning("No item of --history is known, so these are the popular ones")
         yield ranker.recommend_for({"guest": flags.history}, **options)
         return
-    log = inputs.read_log(flags, flags.histories)
+    log = inputs.read_log(flags, flags.histories, ranker.data.reading)
     for people in blocks.of(range(len(log.users)), min(flags.k, len(ranker.data.items))):
         rows = (log.user_codes >= people.start) & (log.user_codes < people.stop)
         yield ranker.recommend_for(log.take(rows), **options)

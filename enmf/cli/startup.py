@@ -9,6 +9,7 @@ import contextlib
 import gc
 import importlib.abc
 import importlib.machinery
+import io
 import logging
 import os
 import shutil
@@ -34,27 +35,27 @@ def run(
     arguments: Sequence[str],
     *,
     usage: str | None,
-    reword: Callable[[str], str] = str,
     spell: Callable[[Option], str] = str,
 ) -> int:
     """Parse `arguments`, call `main(flag_values)`, and return the exit status.
 
     `flag_values` should be a `FlagValues` of the program's own, since `--help` lists all of it.
-    `main` imports TensorFlow itself, so that help and mistakes are answered at once. `reword` is
-    applied to every note and error, and `spell` writes the options that they name.
+    `main` imports TensorFlow itself, so that help and mistakes are answered at once. `spell`
+    writes the options that notes and errors name.
     """
+    _buffer_standard_output()
     try:
         if HELP.intersection(arguments):
             print(help_text(usage or "", flag_values))
         else:
             _parse(flag_values, arguments)
-            with _notes_shown(reword, spell), _tensorflow_hushed():
+            with _notes_shown(spell), _tensorflow_hushed():
                 main(flag_values)
         sys.stdout.flush()
     except flags.Error as error:
         return fail(f"{error} (see --help)", status=2)
     except InputError as error:
-        return fail(reword(error.worded(spell)))
+        return fail(error.worded(spell))
     except MemoryError:
         return fail("out of memory: use less data, or a smaller model")
     except KeyboardInterrupt:
@@ -92,13 +93,20 @@ def help_text(usage: str, flag_values: flags.FlagValues) -> str:
     return "\n".join(lines)
 
 
+def _buffer_standard_output() -> None:
+    """Under PYTHONUNBUFFERED, Python drops the rest of a short write. A buffer raises instead."""
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        encoding, errors = sys.stdout.encoding, sys.stdout.errors
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
+
+
 def _parse(flag_values: flags.FlagValues, arguments: Sequence[str]) -> None:
     if extra := flag_values(["", *arguments])[1:]:
         raise flags.Error(f"Unexpected argument {extra[0]!r}: flags are written --name=value")
 
 
 @contextlib.contextmanager
-def _notes_shown(reword: Callable[[str], str], spell: Callable[[Option], str]) -> Iterator[None]:
+def _notes_shown(spell: Callable[[Option], str]) -> Iterator[None]:
     """Show each of the library's notes on standard error, once."""
     shown: set[str] = set()
 
@@ -108,7 +116,7 @@ def _notes_shown(reword: Callable[[str], str], spell: Callable[[Option], str]) -
                 record.args = tuple(spell(x) if isinstance(x, Option) else x for x in record.args)
             if (note := record.getMessage()) not in shown:
                 shown.add(note)
-                print(reword(note), file=sys.stderr, flush=True)
+                print(note, file=sys.stderr, flush=True)
 
     logger, handler = logging.getLogger("enmf"), Notes()
     level, propagate = logger.level, logger.propagate

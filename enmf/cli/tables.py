@@ -1,5 +1,6 @@
 """Writing results as CSV, Parquet or xlsx, block by block. IDs are always written as text."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -13,11 +14,14 @@ import pyarrow.compute as pc
 from enmf.errors import InputError
 from enmf.support.files import replacing
 
+logger = logging.getLogger("enmf")
+
 SUFFIXES = (".csv", ".parquet", ".xlsx")
 EXCEL_ROWS = 1_048_576
 _EXCEL_CELL = 32_767
 _ID_COLUMNS = ("user", "item", "similar")
 _TEXT = pa.large_string()
+_FORMULA = r"(?s)^\s*(=|[-+@].*[(|!])"
 
 Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 """A frame, or one or more blocks of rows with the same columns."""
@@ -34,29 +38,41 @@ def write(frames: Frames, path: str | os.PathLike[str]) -> None:
 
 
 def write_csv(frames: Frames, stream: BinaryIO) -> None:
-    """UTF-8, quoted only where needed. pandas is far slower, and Arrow quotes all text."""
+    """UTF-8, quoted only where needed. pandas is far slower, and Arrow quotes all text.
+
+    A cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    formulas = 0
     for number, table in enumerate(_tables(frames)):
-        if number == 0:
-            stream.write(_csv_lines([pa.array([name]) for name in table.column_names]))
-        if len(table):
-            stream.write(_csv_lines([column.combine_chunks() for column in table.columns]))
+        header = [[pa.array([name]) for name in table.column_names]] * (number == 0)
+        for columns in header + [[one.combine_chunks() for one in table.columns]] * bool(table):
+            fields, counts = zip(*map(_csv_field, columns), strict=True)
+            formulas += sum(counts)
+            stream.write(_csv_lines(list(fields)))
+    if formulas:
+        logger.warning(
+            "%s cells that a spreadsheet would run got a leading apostrophe; .parquet and .xlsx "
+            "files keep them exact",
+            f"{formulas:,}",
+        )
 
 
-def _csv_lines(columns: list[pa.Array]) -> pa.Buffer:
-    fields = [_csv_field(column) for column in columns]
+def _csv_lines(fields: list[pa.Array]) -> pa.Buffer:
     lines = _joined([_joined(fields, ","), ""], "\n")
     whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
     return pc.binary_join(whole, pa.scalar("", _TEXT))[0].as_buffer()
 
 
-def _csv_field(column: pa.Array) -> pa.Array:
+def _csv_field(column: pa.Array) -> tuple[pa.Array, int]:
+    """A column as the file has it, and the number of formulas that were made text."""
     text = column.cast(_TEXT).fill_null("")
-    if column.type not in (pa.string(), _TEXT):
-        return text
-    special = pc.match_substring_regex(text, '[",\r\n]')
-    if not special.true_count:
-        return text
-    return pc.if_else(special, _joined(['"', pc.replace_substring(text, '"', '""'), '"'], ""), text)
+    is_text = column.type in (pa.string(), _TEXT) or pa.types.is_dictionary(column.type)
+    if not is_text or not pc.match_substring_regex(text, '[",\r\n=(|!]').true_count:
+        return text, 0
+    formulas = pc.match_substring_regex(text, _FORMULA)
+    text = pc.if_else(formulas, _joined(["'", text], ""), text)
+    quoted = _joined(['"', pc.replace_substring(text, '"', '""'), '"'], "")
+    return pc.if_else(pc.match_substring_regex(text, '[",\r\n]'), quoted, text), formulas.true_count
 
 
 def _joined(parts: list[Any], separator: str) -> pa.Array:

@@ -4,8 +4,7 @@ from enmf.interactions.attributes import Attributes
 from enmf.interactions.generated import demo, generate
 from enmf.interactions.links import Link
 from enmf.interactions.log import Interactions
-from enmf.interactions.reading.columns import pair_columns
-from enmf.interactions.reading.files import read_table
+from enmf.interactions.reading.frames import pair_columns, read_table
 from enmf.interactions.side import Side
 from enmf.interactions.vocabulary import Vocabulary
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from enmf.errors import InputError
-from enmf.interactions.reading.columns import role_of, spelling
 from enmf.interactions.reading.ids import encoded
+from enmf.interactions.reading.names import role_of, spelling
 from enmf.interactions.reading.quantities import numbers
 from enmf.interactions.reading.table import cells_of, matches
 from enmf.interactions.vocabulary import Vocabulary

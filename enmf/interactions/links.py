@@ -9,9 +9,9 @@ from scipy import sparse
 
 from enmf.errors import InputError
 from enmf.interactions.attributes import indicator, labels, selector
-from enmf.interactions.reading.columns import role_of, spelling
 from enmf.interactions.reading.ids import encoded
-from enmf.interactions.reading.quantities import quantities
+from enmf.interactions.reading.names import role_of, spelling
+from enmf.interactions.reading.quantities import numbers
 from enmf.interactions.reading.table import cells_of
 from enmf.interactions.repeats import last_of_each
 from enmf.interactions.vocabulary import Vocabulary
@@ -59,7 +59,10 @@ class Link:
         weighted = [c for c in frame.columns[2:] if c == 2 or spelling(c) in _WEIGHTS]
         if not weighted:
             return cls(source, target, sources, targets, indicator(rows, columns, *shape))
-        weights = quantities(cells_of(frame[weighted[0]]), "weight")[edges]
+        weights = numbers(cells := cells_of(frame[weighted[0]]))
+        valid = (weights >= 0) & (weights <= np.finfo(np.float32).max)
+        cells.require(valid, "is negative, or not a finite number")
+        weights = weights[edges].astype(np.float32)
         pairs, distinct = pd.factorize(rows.astype(np.int64) * shape[1] + columns)
         last = last_of_each(pairs, len(distinct), None)
         matrix = sparse.csr_array((weights[last], (rows[last], columns[last])), shape)

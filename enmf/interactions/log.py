@@ -1,8 +1,7 @@
 """`Interactions`: who interacted with what."""
 
-import logging
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -16,10 +15,13 @@ from enmf.interactions import periods as calendar
 from enmf.interactions import splits
 from enmf.interactions.checksum import checksum
 from enmf.interactions.cuts import cut
-from enmf.interactions.reading import reader, sources
-from enmf.interactions.reading.columns import ROLES, Column
-from enmf.interactions.reading.files import Dialect, FilePath
-from enmf.interactions.reading.reader import Notation
+from enmf.interactions.matrices import check_axes, matrix_fields
+from enmf.interactions.meaning import Reading, report
+from enmf.interactions.reading.columns import Column
+from enmf.interactions.reading.files import Paths
+from enmf.interactions.reading.formats import Dialect
+from enmf.interactions.reading.frames import is_frame, table_of
+from enmf.interactions.reading.reader import Reader
 from enmf.interactions.repeats import joined, merged, unmerged
 from enmf.interactions.rows import Rows, mask_of
 from enmf.interactions.side import Side
@@ -27,8 +29,8 @@ from enmf.interactions.times import Times, cut_point
 from enmf.interactions.vocabulary import Vocabulary
 from enmf.support.arrays import Mask
 
-logger = logging.getLogger("enmf")
 Halves = tuple["Interactions", "Interactions"]
+Ids = tuple[Vocabulary | None, Vocabulary]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,78 +50,97 @@ class Interactions(Rows):
     @classmethod
     def read(
         cls,
-        path: FilePath,
+        path: Paths,
         *,
         user: Column = None,
         item: Column = None,
         rating: Column = None,
         time: Column = None,
         weight: Column = None,
+        event: Column = None,
         min_rating: float | None = None,
-        weight_scale: str = "log",
+        weight_scale: str | None = None,
+        event_weights: Mapping[Any, float] | None = None,
+        consumed: Collection[Any] | None = None,
         format: str = "table",
         encoding: str | None = None,
         sep: str | None = None,
         header: bool | None = None,
         sheet: str | None = None,
+        quotes: bool | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> "Interactions":
-        """A log from delimited text (which may be compressed), Parquet or xlsx.
+        """A log from delimited text or JSON Lines (either may be compressed), Parquet or xlsx.
 
         Args:
-            user, item, rating, time, weight: A column's name, or its position from 0. By default
-                it is found by its usual names; False leaves it out.
+            path: A file, a folder, a pattern such as "logs/*.csv", or a list of these.
+            user, item, rating, time, weight, event: A column's name, or its position from 0. By
+                default it is found by its usual names; False leaves it out.
             min_rating: Rows rated lower are seen but not liked.
-            weight_scale: "log" or "raw"; see `positive_weights`.
-            format: "lists" reads lines of a user followed by their items.
+            weight_scale: "log", the default, or "raw"; see `positive_weights`.
+            event_weights: What each kind of event counts, as in {"view": 1, "buy": 10}.
+            consumed: The kinds of event that keep an item out of the user's lists; by default all.
+            format: "lists" reads lines of a user followed by their items. In "counted", each line
+                is a user, and starts with the number of its items.
             encoding: Of a text file; UTF-8 by default.
-            sep, header, sheet, decimal, day_first: Found from the file by default. Where it could
-                be read in two ways, the error names the one to pass.
+            sep, header, sheet, quotes, decimal, day_first: Found from the file by default. Where
+                it could be read in two ways, the error names the one to pass.
+            reading: An earlier log's `reading`, for the options that are not given and that fit.
         """
-        chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
-        dialect, notation = Dialect(encoding, sep, header, sheet), Notation(decimal, day_first)
-        fields = reader.file_fields(path, format, chosen, dialect, notation)
-        names = {role: one for role, one in chosen.items() if one is False or isinstance(one, str)}
-        return cls._from_events(fields | {"choices": names}, min_rating, weight_scale)
+        columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
+        kinds = {"event": event, "event_weights": event_weights, "consumed": consumed}
+        options = Reading(reading, **columns, **kinds, weight_scale=weight_scale)
+        dialect = Dialect(encoding, sep, header, sheet, quotes, format)
+        fields = Reader(options, decimal, day_first).read_files(path, dialect)
+        return cls(**fields, **options.settings)._settled(min_rating)
 
     @classmethod
     def from_frame(
         cls,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         user: Column = None,
         item: Column = None,
         rating: Column = None,
         time: Column = None,
         weight: Column = None,
+        event: Column = None,
         min_rating: float | None = None,
-        weight_scale: str = "log",
+        weight_scale: str | None = None,
+        event_weights: Mapping[Any, float] | None = None,
+        consumed: Collection[Any] | None = None,
         decimal: str | None = None,
         day_first: bool | None = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> "Interactions":
-        """A log from a DataFrame. The options are those of `read`."""
-        chosen = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
-        fields = sources.frame_fields(frame, chosen, Notation(decimal, day_first))
-        names = {role: one for role, one in chosen.items() if one is False or isinstance(one, str)}
-        return cls._from_events(fields | {"choices": names}, min_rating, weight_scale)
+        """A log from a frame of pandas or Polars, or any Arrow stream. See `read` for options."""
+        columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
+        kinds = {"event": event, "event_weights": event_weights, "consumed": consumed}
+        options = Reading(reading, **columns, **kinds, weight_scale=weight_scale)
+        fields = Reader(options, decimal, day_first).read_table(table_of(frame))
+        return cls(**fields, **options.settings)._settled(min_rating)
 
     @classmethod
     def from_sparse(
         cls,
         matrix: Any,
         *,
-        values: str = "rating",
+        values: str | None = None,
         min_rating: float | None = None,
-        weight_scale: str = "log",
+        weight_scale: str | None = None,
+        reading: Mapping[str, Any] | None = None,
     ) -> "Interactions":
         """A log from a users-by-items matrix, whose row and column numbers become the IDs.
 
         Each stored value is a rating or, with `values="weight"`, a weight.
         """
-        log = cls(**sources.matrix_fields(matrix, values), weight_scale=weight_scale)
-        log = replace(log, choices={"values": values})
-        return log.with_min_rating(min_rating)
+        settings = Reading(reading, values=values, weight_scale=weight_scale).settings
+        fields = matrix_fields(matrix, settings["choices"].get("values", "rating"))
+        log = cls(**fields, **settings)._with_least(min_rating)
+        report(log, log, Option("values", "weight", 'from_sparse(matrix, values="weight")'))
+        return log
 
     @classmethod
     def from_codes(
@@ -143,45 +164,43 @@ class Interactions(Rows):
         return cls(users, items, *codes, *values, **settings)
 
     @classmethod
-    def coerce(cls, data: Any, reading: Mapping[str, Any] | None = None) -> "Interactions":
-        """An `Interactions`, a DataFrame or a SciPy sparse matrix, as an `Interactions`.
+    def coerce(
+        cls, data: Any, reading: Mapping[str, Any] | None = None, ids: Ids | None = None
+    ) -> "Interactions":
+        """An `Interactions`, a frame or a SciPy sparse matrix, as an `Interactions`.
 
-        The `reading` of an earlier log applies wherever it fits the data. An `Interactions` has
-        been read already, and only takes a `min_rating` that it lacks.
+        Args:
+            reading: That of an earlier log. It applies wherever it fits the data. An
+                `Interactions` has been read already, and only takes a `min_rating` that it lacks.
+            ids: The users and items that a matrix's numbers must stand for. The users are None
+                where its rows are new people.
         """
-        reading = reading or {}
-        log = data if isinstance(data, Interactions) else cls._converted(data, reading)
-        if log.ratings is not None and log.min_rating is None and "min_rating" in reading:
-            return replace(log, min_rating=reading["min_rating"])
-        return log
-
-    @classmethod
-    def _converted(cls, data: Any, reading: Mapping[str, Any]) -> "Interactions":
-        scale = reading.get("weight_scale", "log")
-        if isinstance(data, pd.DataFrame):
-            chosen = {role: reading[role] for role in ROLES if role in reading}
-            chosen = {role: one for role, one in chosen.items() if one is False or one in data}
-            return replace(cls.from_frame(data, **chosen, weight_scale=scale), choices=reading)
+        if isinstance(data, Interactions):
+            least = (reading or {}).get("min_rating")
+            lacks = least is not None and data.ratings is not None and data.min_rating is None
+            return replace(data, min_rating=least) if lacks else data
+        if is_frame(data):
+            return cls.from_frame(data, reading=reading)
         if sparse.issparse(data):
-            return cls.from_sparse(data, values=reading.get("values", "rating"), weight_scale=scale)
+            if ids is not None and data.ndim == 2:
+                check_axes(data.shape, *ids)
+            return cls.from_sparse(data, reading=reading)
         raise InputError(
             "expected an Interactions, a DataFrame or a SciPy sparse matrix, got "
             f"{type(data).__name__}; Interactions.read(path) reads a file"
         )
 
-    @classmethod
-    def _from_events(
-        cls, fields: dict[str, Any], min_rating: float | None, weight_scale: str
-    ) -> "Interactions":
-        raw = cls(**fields, weight_scale=weight_scale)
-        log = merged(raw)
-        if len(log) < len(raw):
-            logger.warning(
-                "Merged %s of %s rows that repeat a user-item pair (latest rating, summed weights)",
-                f"{len(raw) - len(log):,}",
-                f"{len(raw):,}",
-            )
-        return log.with_min_rating(min_rating)
+    def _settled(self, min_rating: float | None) -> "Interactions":
+        """The log of these raw events."""
+        log = merged(self)._with_least(min_rating)
+        report(self, log)
+        return log
+
+    def _with_least(self, min_rating: float | None) -> "Interactions":
+        """With this `min_rating`, or else with that of the earlier reading."""
+        if min_rating is not None:
+            return self.with_min_rating(min_rating)
+        return self.coerce(self, self.choices)
 
     @property
     def reading(self) -> dict[str, Any]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from enmf.errors import InputError
 from enmf.interactions.rows import Repeats, Rows, picked
-from enmf.support.arrays import Array, Floats, Ints
+from enmf.support.arrays import Array, Floats, Ints, Mask
 
 Log = TypeVar("Log", bound=Rows)
+
+_SIEVE = 16  # Places for each repeated key, so that few other keys get through.
 
 
 def pick(values: Array | None, rows: Array) -> Array | None:
@@ -43,20 +45,18 @@ def merged(raw: Log) -> Log:
     kept = np.ones(len(raw), bool)
     kept[earlier] = False
 
-    totals, log = _totals(raw, rows, pairs), raw.take(kept)
-    if raw.times is None and not totals:
-        return log
-    new_rows = np.cumsum(kept, dtype=np.int32) - 1
+    totals, repeats = _totals(raw, rows, pairs), None
+    del repeated, rows, pairs, superseded, order
+    new_rows = np.cumsum(kept, dtype=np.int32)  # Counted from 1.
+    if raw.times is not None:
+        changed = picked({name: raw.values[name] for name in totals}, latest)
+        places = new_rows[earlier]
+        repeats = Repeats(new_rows[latest] - 1, places, picked(raw.values, earlier), changed)
+    last = new_rows[last] - 1
+    del new_rows, earlier, latest
+    log = raw.take(kept)
     for name, values in totals.items():
-        getattr(log, name)[new_rows[last]] = values
-    if raw.times is None:
-        return log
-    repeats = Repeats(
-        new_rows[latest],
-        new_rows[earlier] + 1,
-        picked(raw.values, earlier),
-        picked({name: raw.values[name] for name in totals}, latest),
-    )
+        getattr(log, name)[last] = values
     return replace(log, repeats=repeats)
 
 
@@ -124,15 +124,35 @@ def _repeated_rows(raw: Rows) -> tuple[Ints, Ints] | None:
     follows = keys[1:] == keys[:-1]
     if not follows.any():
         return None
+    few = keys[1:][follows] if _SIEVE * np.count_nonzero(follows) < len(raw) else None
     del keys
+    rows: Ints
+    if few is None:
+        rows = np.argsort(_pair_keys(raw))
+    else:
+        rows, follows = _sifted(raw, few)
     shared = np.append(follows, False) | np.append(False, follows)
-    rows = np.argsort(_pair_keys(raw))[shared]
+    rows = rows[shared]
     pairs = np.cumsum(~np.append(False, follows)[shared]) - 1
     # A second plain sort, of these rows alone, is quicker than making the first one stable.
     rows += pairs * len(raw)
     rows.sort()
     rows %= len(raw)
     return rows, pairs
+
+
+def _sifted(raw: Rows, repeated: Ints) -> tuple[Ints, Mask]:
+    """The rows that may have one of these keys, by key, and whether each has the key before it.
+
+    Ranking all the rows would take longer than parsing them.
+    """
+    sieve = np.zeros(_SIEVE * len(repeated) + 1, bool)
+    sieve[repeated % len(sieve)] = True
+    keys = _pair_keys(raw)
+    rows = np.flatnonzero(sieve[np.remainder(keys, len(sieve), out=keys)])
+    keys = raw.user_codes[rows].astype(np.int64) * len(raw.items) + raw.item_codes[rows]
+    order = np.argsort(keys)
+    return rows[order], np.diff(keys[order]) == 0
 
 
 def _pair_keys(raw: Rows) -> Ints:

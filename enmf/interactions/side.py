@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.interactions.attributes import Attributes
 from enmf.interactions.links import Link
+from enmf.interactions.reading.frames import as_frame, is_frame
 from enmf.interactions.vocabulary import Vocabulary
 
 logger = logging.getLogger("enmf")
@@ -60,7 +61,9 @@ class Side:
     def get(self, name: str) -> Any:
         """The `Attributes` or the `Link` of that name."""
         if name not in self.names:
-            raise InputError(f"this log has no {name!r}; add it with with_side()")
+            raise InputError(
+                f"this log has no {name!r}; add it with ", Option("side", words="with_side()")
+            )
         return self.links.get(name) or getattr(self, name)
 
     def updated(self, other: "Side") -> "Side":
@@ -74,14 +77,14 @@ class Side:
 
 @contextmanager
 def _reading(name: str, frame: Any) -> Iterator[pd.DataFrame]:
-    if not isinstance(frame, pd.DataFrame):
+    if not is_frame(frame):
         raise InputError(f"{name} must be a DataFrame, not {type(frame).__name__}")
     try:
-        if not len(frame):
+        if not len(frame := as_frame(frame)):
             raise InputError("the table has no rows")
         yield frame
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{name}: ", error) from None
 
 
 def _check_overlap(name: str, given: Vocabulary, known: Vocabulary, role: str) -> None:

@@ -4,7 +4,9 @@ An ID is its text: 42, 42.0 and "42" are one ID, while "007" and 7 are two.
 """
 
 import numbers
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -97,6 +99,30 @@ class Vocabulary:
         if other is self or np.array_equal(other._ids, self._ids):
             return np.arange(len(self), dtype=np.int32)
         return self._find(other._ids)
+
+    def require_match(self, other: "Vocabulary", role: str) -> None:
+        """Refuse IDs that are mostly these, but for leading zeros or a decimal point."""
+        unknown = other._ids[self.codes_of(other) < 0]
+        if 2 * len(unknown) <= len(other) or not (self._is_text or other._is_text):
+            return
+        known = {_bare(one): one for one in self}
+        twins = [one for one in unknown.tolist() if _bare(one) in known]
+        if len(twins) > len(other) - len(unknown):
+            raise InputError(
+                f"{'no' if len(unknown) == len(other) else 'hardly any'} {role} ID matches the "
+                f"model's: {twins[0]!r} is not {known[_bare(twins[0])]!r}; keep IDs as text"
+            )
+
+    def as_numbers(self) -> Ints | None:
+        """The IDs as int64, if each is the plain text of a number that fits."""
+        if not self._is_text:
+            return self._ids
+        found = [_as_integer(one) for one in self._ids]
+        fit = all(isinstance(one, int) and one in _INT64 for one in found)
+        return np.array(found, np.int64) if fit else None
+
+    def to_arrow(self) -> pa.Array:
+        return self._arrow if self._is_text else pa.array(self._ids)
 
     def to_arrays(self) -> dict[str, Array]:
         """Plain numeric arrays from which `from_arrays` rebuilds this vocabulary."""
@@ -219,6 +245,8 @@ def _plain(one: Any) -> int | str | None:
         raise InputError(f"an ID must be a number or text, not a {type(one).__name__}")
     if pd.isna(one):
         return None
+    if isinstance(one, Decimal) and one.is_finite():
+        return int(one) if one == int(one) else f"{one:f}".rstrip("0")
     if isinstance(one, float | np.floating) and one.is_integer():
         if abs(float(one)) >= 2.0 ** (np.finfo(type(one)).nmant + 1):
             raise InputError(
@@ -234,6 +262,10 @@ def _as_integer(one: int | str) -> int | str:
         return int(one) if str(int(one)) == one else one
     except ValueError:
         return one
+
+
+def _bare(one: int | str) -> str:
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", str(one))
 
 
 def _as_text(ids: Array) -> Array:

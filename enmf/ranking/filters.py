@@ -105,7 +105,7 @@ def _parsed(name: str, given: Any, catalogue: Vocabulary) -> tuple[Mask | None, 
     if given is None:
         return None, None
     try:
-        if (pairs := _pairs(given)) is not None:
+        if (pairs := _pairs(given, catalogue)) is not None:
             return None, Pairs(pairs[0], catalogue.encode(pairs[1]))
         codes = catalogue.encode(_ids(given))
     except InputError as error:
@@ -115,7 +115,7 @@ def _parsed(name: str, given: Any, catalogue: Vocabulary) -> tuple[Mask | None, 
     return marks[:-1], None
 
 
-def _pairs(given: Any) -> tuple[Any, Any] | None:
+def _pairs(given: Any, catalogue: Vocabulary) -> tuple[Any, Any] | None:
     """A column of users and one of items; None if `given` holds items alone."""
     if isinstance(given, pd.Series) and isinstance(
         next(iter(given), None), list | set | np.ndarray
@@ -130,7 +130,7 @@ def _pairs(given: Any) -> tuple[Any, Any] | None:
         users = [user for user, items in lists.items() for _ in items]
         return users, [item for items in lists.values() for item in items]
     if isinstance(given, Interactions) or sparse.issparse(given):
-        log = Interactions.coerce(given)
+        log = Interactions.coerce(given, ids=(None, catalogue))
         return log.users.decode(log.user_codes), log.items.decode(log.item_codes)
     if isinstance(given, pd.DataFrame):
         return pair_columns(given) if given.shape[1] != 1 else None

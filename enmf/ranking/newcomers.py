@@ -11,7 +11,7 @@ import pandas as pd
 
 from enmf.errors import InputError, Option
 from enmf.interactions import Interactions, Vocabulary
-from enmf.interactions.reading.columns import role_of
+from enmf.interactions.reading.names import role_of
 from enmf.ranking.lists import as_list
 from enmf.ranking.training_set import TrainingSet
 
@@ -40,7 +40,7 @@ def newcomers_of(histories: Any, trained: TrainingSet, *, needs_ratings: bool) -
 
 def _of_table(histories: Any, trained: TrainingSet) -> tuple[Interactions, int]:
     """The rows whose items are known, and the number of all rows."""
-    whole = Interactions.coerce(histories, trained.reading)
+    whole = Interactions.coerce(histories, trained.reading, (None, trained.items))
     users = Vocabulary.trusted(whole.users.decode(pd.unique(whole.user_codes)))
     known = trained.items.codes_of(whole.items)[whole.item_codes] >= 0
     log = whole.take(known).reindexed(users, trained.items)

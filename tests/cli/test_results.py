@@ -101,7 +101,7 @@ def test_item_names(cli, text, flag):
         "--item_names=names.csv",
     )
     table = done.table.set_index("similar")
-    assert table["similar_name"].to_dict() == {"item-2": "=Mug", "item-3": ""}
+    assert table["similar_name"].to_dict() == {"item-2": "'=Mug", "item-3": ""}
     assert set(table["item_name"]) == {"Tea, green"}
     assert "38 of 40 items have no name" in done.err
 

@@ -24,7 +24,17 @@ def test_csv_gives_every_cell_back(rows, cut):
     tables.write_csv([frame[:cut], frame[cut:]], stream := io.BytesIO())
     header, *lines = csv.reader(io.StringIO(stream.getvalue().decode(), newline=""))
     assert header == ["item", "a,b"]
-    assert [(item, np.float32(score)) for item, score in lines] == rows
+    for (item, score), (cell, expected) in zip(lines, rows, strict=True):
+        assert item == cell or (item == f"'{cell}" and cell.lstrip()[0] in "=+-@")
+        assert np.float32(score) == expected
+
+
+def test_csv_has_no_cell_that_a_spreadsheet_would_run(caplog):
+    run, plain = ["=1+1", "+f(1)", "-2+a|b", "@A!1", "\t=1"], ["+4912", "@ana", "-7", "a=(b)"]
+    tables.write_csv(pd.DataFrame({"item": run + plain, "=a": -0.5}), stream := io.BytesIO())
+    cells = [*(f"'{one}" for one in run), *plain]
+    assert stream.getvalue().decode().splitlines() == ["item,'=a", *(f"{c},-0.5" for c in cells)]
+    assert "6 cells" in caplog.text
 
 
 def test_parquet_has_ids_as_text(tmp_path):

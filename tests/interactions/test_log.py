@@ -40,6 +40,11 @@ def test_repeats_keep_the_latest_event_and_sum_weights(events):
     assert rows(log_of(events)) == literally_merged(events)
 
 
+def test_a_few_repeats_among_many_rows():
+    events = list(map(tuple, np.random.default_rng(0).integers(1, 70, (300, 5)).tolist()))
+    assert 290 < len(log_of(events)) + 8 < 308 and rows(log_of(events)) == literally_merged(events)
+
+
 @given(EVENTS)
 def test_events_come_back_as_they_were_read(events):
     assert rows(log_of(events).events()) == events
@@ -208,9 +213,9 @@ def test_checksum_follows_the_contents():
         (lambda log: log.reindexed(Vocabulary([5]), log.items), "lacks the ID 1"),
         (lambda log: log.concat(log.to_frame()[["user", "item"]]), "only one of the two"),
         (lambda log: log.coerce("log.csv"), r"read\(path\)"),
-        (lambda log: log.coerce(log.to_frame()[:0]), "no rows"),
-        (lambda log: log.coerce(log.to_frame().assign(user=[1, None])), "row 1, column 'user'"),
-        (lambda log: log.coerce(log.to_frame().assign(rating=[1, None])), "row 1, column 'rating'"),
+        (lambda log: log.coerce(log.to_frame()[:0]), "no row"),
+        (lambda log: log.coerce(log.to_frame().assign(user=None)), "every row lacks a user"),
+        (lambda log: log.coerce(log.to_frame().assign(rating=[1, "?"])), "row 1, column 'rating'"),
         (lambda log: log.coerce(log.to_frame().assign(time=[1, None])), "row 1, column 'time'"),
         (lambda log: log.coerce(sparse.csr_array([[0, np.nan]])), "row 0, column 1"),
         (lambda log: log.from_frame(log.to_frame(), weight_scale="sqrt"), "'log' or 'raw'"),

@@ -5,11 +5,14 @@ import csv
 import gzip
 import io
 import lzma
+import os
 import zipfile
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +21,7 @@ from enmf.errors import InputError
 from enmf.interactions import Interactions, read_table
 from enmf.interactions.reading import delimited, ids
 
+FUZZ_RUNS = int(os.environ.get("ENMF_FUZZ_RUNS", 80))
 HEADER = "user,item,rating,time\n"
 BODY = "007,tea,4.5,1704189600\n7,mug,3,1710502200\nzoë,tea,2.5,1706778000\n007,mug,5,1704189660\n"
 CLEAN = HEADER + BODY
@@ -127,7 +131,11 @@ def test_parquet_keeps_types(tmp_path, write):
     frame.assign(user=[2**53 + 1, 2**53, 3, 4]).to_parquet(path)
     assert rows(path)["user"] == [2**53 + 1, 2**53, 3, 4]
     frame.assign(user=[1, 2, None, 4]).to_parquet(path)
-    with pytest.raises(InputError, match="row 3, column 'user'"):
+    assert rows(path)["user"] == [1, 2, 4]
+    frame.assign(user=[Decimal(f"{n}.000000000") for n in (41, 0, 100, 7)]).to_parquet(path)
+    assert rows(path)["user"] == [41, 0, 100, 7]
+    frame.assign(rating=[1, 2, np.inf, 4]).to_parquet(path)
+    with pytest.raises(InputError, match="row 3, column 'rating'"):
         rows(path)
 
 
@@ -144,7 +152,7 @@ def test_xlsx(tmp_path):
     book.save(path := tmp_path / "log.xlsx")
     assert rows(path) == ROWS
 
-    book.copy_worksheet(sheet)["C6"] = None
+    book.copy_worksheet(sheet)["C6"] = "good"
     book.save(path)
     with pytest.raises(InputError, match="sheet="):
         rows(path)
@@ -232,6 +240,7 @@ def test_ids_come_back_as_typed(read, header):
         (("zoë", "zoe\u0308"), "Unicode form"),
         (("12", "12.0"), "rewritten"),
         (("a", '"b\nc"'), "quote"),
+        (("a", "NULL"), "'NULL' may stand for no ID"),
     ],
 )
 def test_suspect_ids_are_kept_and_pointed_out(read, caplog, pair, warning):
@@ -242,17 +251,13 @@ def test_suspect_ids_are_kept_and_pointed_out(read, caplog, pair, warning):
 @pytest.mark.parametrize(
     "line, message",
     [
-        (",x,1,1,1", "line 5, column 'user': an empty cell"),
-        ("c, ,1,1,1", "line 5, column 'item': an empty cell"),
-        ("c", "line 5, column 'item'"),
         ("c,x,nan,1,1", "line 5, column 'rating': 'nan'"),
         ("c,x,inf,1,1", "line 5, column 'rating'"),
         ("c,x,1e99,1,1", "line 5, column 'rating'"),
-        ("c,x,,1,1", "line 5, column 'rating'"),
         ("c,x,good,1,1", "line 5, column 'rating': 'good'"),
         ("c,x,1,soon,1", "line 5, column 'time'"),
         ("c,x,1,,1", "line 5, column 'time'"),
-        ("c,x,1,1,-2", "line 5, column 'weight': '-2' is negative"),
+        ("c,x,1,1,", "line 5, column 'weight': an empty cell"),
         ("c,x,1,1,1,n,more", "line 5 has 7 fields instead of 6"),
         ('c,"x,1,1,1', "line 5: the quote"),
     ],
@@ -323,8 +328,7 @@ def test_columns_by_name_and_position(read):
 
 def test_files_without_a_header(read):
     assert list(read("1,2,1700000000\n1,3,1700000009\n")) == ["user", "item", "time"]
-    with pytest.raises(InputError, match="line 2, column 1: an empty cell"):
-        read("1,2\n3,\n")
+    assert read("1,2\n3,\n") == {"user": ["1"], "item": ["2"]}
     assert read("1 2 3,5\n1 3 4,5\n")["rating"] == [3.5, 4.5]
     assert read("ana,tea\nbob,mug\nreader,book\n")["user"] == ["ana", "bob", "reader"]
     assert read("reader,book\nana,tea\n", header=False)["user"] == ["reader", "ana"]
@@ -339,7 +343,9 @@ def test_files_without_a_header(read):
         (HEADER, "log.csv", "no row of data"),
         (bytes(range(256)), "log.csv", "binary"),
         (bytes(100), "log.csv", "binary"),
-        ('{"user": 1, "item": 2}\n', "log.jsonl", "JSON"),
+        ('[{"user": 1, "item": 2}]\n', "log.json", "JSON"),
+        ('{"user": 1, "item": 2}\n\n{"user": 1,', "log.jsonl", "line 3 is not a whole JSON"),
+        ('{"user": 1, "item": [2, 3]}\n', "log.jsonl", "an ID must be a number or text"),
         ("ana\nbob\n", "log.csv", "one column"),
         (CLEAN, "log.parquet", "damaged"),
         (CLEAN, "log.xlsx", "damaged"),
@@ -357,6 +363,137 @@ def test_missing_file_and_folder(tmp_path):
         rows(tmp_path / "nothing.csv")
     with pytest.raises(InputError, match="folder"):
         rows(tmp_path)
+
+
+def test_guests_are_skipped_and_counted(read, caplog):
+    guests = ",tea,?,never\n\\N,tea,1,1\n(not set),mug,1,1\nTotal\n"
+    assert read(HEADER + guests + BODY) == ROWS
+    assert "3 of 8 rows that have no user" in caplog.text
+    assert "1 of 8 rows that have no item" in caplog.text
+    with pytest.raises(InputError, match="line 6, column 'rating'"):
+        read(HEADER + guests + "a,x,?,1\n")
+
+
+def test_stray_quotes_lose_no_row(read):
+    items = ['"Big', "mug", 'pan 12"', "pot"]
+    text = "user,item,note\n" + "".join(f"u{n},{item},x\n" for n, item in enumerate(items))
+    assert read(text.replace(",", "\t"))["item"] == read(text, quotes=False)["item"] == items
+    with pytest.raises(InputError, match=r"line 2: .* 3 lines .*quotes=True.*quotes=False"):
+        read(text)
+    assert read(text, quotes=True)["user"] == ["u0", "u3"]
+    for other in (text.replace(",", ", "), text.replace("x\n", "x,\n")):
+        with pytest.raises(InputError, match="look like rows"):
+            read(other)
+    assert read('user\tnote\titem\na\t"Big\tpan 12"\nb\t"c\n')["item"] == ['pan 12"']
+    prose = 'user,item,note\na,x,"Good\nsoft, warm, red"\nb,y,\n'
+    assert read(prose)["user"] == ["a", "b"]
+
+
+def test_backslash_escapes(read):
+    text = 'user,item\na,"9\\" tin"\nb,"tin 9\\""\nc,"x\\",y"\nd,"C:\\"\ne,"f"\n'
+    assert read(text)["item"] == ['9" tin', 'tin 9"', 'x",y', "C:\\", "f"]
+
+
+NOON = 1741953600  # 2025-03-14 12:00 UTC
+
+
+@pytest.mark.parametrize(
+    "times, offsets",
+    [
+        (["2025/03/14 02:00:00 PM GMT+2", "2025-03-14 07:00 UTC-5"], [0, 0]),
+        (["14 Mar 2025 17:30 GMT+5:30", "Fri Mar 14 2025 13:00:00 GMT+0100 (CET)"], [0, 0]),
+        (["14/03/2025 14:00 GMT+02:00", "14/03/2025 12:00 GMT"], [0, 0]),
+        ([20250314, 20250401], [-43_200, 18 * 86_400 - 43_200]),
+        ([20250314120000, 202503141201], [0, 60]),
+        ([45730.5, 45731], [0, 43_200]),
+        ([NOON, (NOON + 1) * 1000, (NOON + 2) * 10**6, (NOON + 3) * 10**9], [0, 1, 2, 3]),
+        ([7, 45_730, 20250314], [7 - NOON, 45_730 - NOON, 20250314 - NOON]),
+    ],
+)
+def test_zones_and_dates_written_as_numbers(read, times, offsets):
+    text = "user,item,time\n" + "".join(f"a,{n},{time}\n" for n, time in enumerate(times))
+    assert [time - NOON for time in read(text)["time"]] == offsets
+
+
+@pytest.mark.parametrize("time", ["20250231", "2025-03-01 10:00 Etc/GMT+2", "2025-03-01 10:00 EST"])
+def test_times_that_would_be_misread_are_refused(read, time):
+    first = "20250301" if time.isdigit() else "2025-03-01"
+    with pytest.raises(InputError, match=r"time=False"):
+        read(f"user,item,date\na,x,{first}\nb,x,{time}\n")
+
+
+def as_json(**columns):
+    return pd.DataFrame({**ROWS, **columns}).to_json(orient="records", lines=True)
+
+
+def test_json_lines(read):
+    assert read(as_json(), "log.jsonl") == read(gzip.compress(as_json().encode()), "log") == ROWS
+    nested = as_json(user=[{"id": one, "tags": [1]} for one in ROWS["user"]])
+    assert read(nested) == ROWS
+    text = '{"user": 123456789012345678901, "item": 2.0}\n{"item": "b"}\n{"item": 2, "user": "a"}'
+    assert read(text) == {"user": ["123456789012345678901", "a"], "item": ["2", "2"]}
+
+
+def test_kinds_of_file_are_known_without_a_suffix(tmp_path):
+    frame = pd.DataFrame(ROWS)
+    frame.to_parquet(tmp_path / "a")
+    frame.to_feather(tmp_path / "b")
+    with (tmp_path / "c").open("wb") as stream:
+        frame.to_excel(stream, index=False, engine="openpyxl")
+    with pa.CompressedOutputStream(str(tmp_path / "d"), "zstd") as stream:
+        stream.write(CLEAN.encode())
+    assert [rows(tmp_path / name) for name in "abcd"] == [ROWS] * 4
+
+
+def test_several_files_are_one_log(tmp_path, write):
+    frame = pd.DataFrame(ROWS)
+    write(frame[:1].to_csv(index=False), "1.csv")
+    dated = frame[1:2].assign(time="2024-03-15 11:30", user=7)
+    dated.iloc[:, ::-1].to_parquet(tmp_path / "2.parquet")
+    write(frame[2:].to_json(orient="records", lines=True), "3.jsonl")
+    for name, content in {"4.csv": HEADER, "5.csv": "", "_SUCCESS": "x", ".1.crc": "x"}.items():
+        write(content, name)
+    assert rows(tmp_path) == rows(tmp_path / "[1-3].*") == ROWS
+    assert rows([tmp_path / "1.csv", tmp_path]) == ROWS
+    with pytest.raises(InputError, match=r"6\.csv: only some .* rating=False"):
+        rows([tmp_path / "1.csv", write("user,item,time\na,x,1\n", "6.csv")])
+    with pytest.raises(InputError, match="No such file"):
+        rows(tmp_path / "*.tsv")
+
+
+def test_a_partitioned_folder_has_the_columns_of_its_path(tmp_path):
+    frame = pd.DataFrame({"user": [1, 2], "item": 3, "date": ["2025-03-14", "2025-03-15"]})
+    frame.to_parquet(tmp_path, partition_cols=["date"])
+    assert rows(tmp_path)["time"] == [NOON - 43_200, NOON + 43_200]
+
+
+def test_a_stray_cell_does_not_widen_a_sheet(tmp_path):
+    for header in (True, False):
+        pd.DataFrame(ROWS).to_excel(path := tmp_path / "log.xlsx", index=False, header=header)
+        book = openpyxl.load_workbook(path)
+        book.active["XFD1"] = book.active["XFD3"] = book.active["XFD900"] = "note"
+        book.save(path)
+        assert rows(path) == ROWS and read_table(path).shape == (4, 4)
+
+
+def test_limits(read, monkeypatch):
+    with pytest.raises(InputError, match="limit of 20,000 columns"):
+        read("user,item" + ",x" * 20_000)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 30)
+    monkeypatch.setattr(delimited, "LONGEST_LINE", 100)
+    assert read("user,item\na," + "x" * 97 + "\n")["user"] == ["a"]
+    with pytest.raises(InputError, match="line 3 is over the limit of 100 characters"):
+        read("user,item\na,b\na," + "x" * 99)
+
+
+def test_lists_that_start_with_a_count(read):
+    text = "2 7 8\n0\n2 7 9\n"
+    with pytest.raises(InputError, match=r"format='counted'.*user=0"):
+        read(text, format="lists")
+    assert read(text, format="counted") == {"user": list("0022"), "item": list("7879")}
+    assert read(text, format="lists", user=0)["user"] == list("222")
+    with pytest.raises(InputError, match="line 4"):
+        read(text + "3 7\n", format="counted")
 
 
 def test_read_table_keeps_text(write):
@@ -396,7 +533,7 @@ def test_whatever_csv_writes_is_read_back(tmp_path_factory, pairs, sep, quoting,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "CHUNK_CHARACTERS", chunk)
         patch.setattr(ids, "WAITING_IDS", 2)
-        found = rows(path)
+        found = rows(path, quotes=True if any("\n" in "".join(pair) for pair in pairs) else None)
     assert list(zip(found["user"], found["item"], strict=True)) == pairs
 
 
@@ -413,3 +550,32 @@ def test_ids_that_only_look_like_small_numbers_stay_apart(tmp_path_factory, user
         log = Interactions.read(path)
     assert list(map(str, log.to_frame()["user"])) == users
     assert list(map(str, log.users)) == list(dict.fromkeys(users))
+
+
+_PIECES = [*'",;\t \n\\{[-.0e', "\r", "\0", "\ufeff", "\xa0", "::", '""', "\\N", "9" * 25, "user"]
+
+
+@pytest.mark.parametrize("sep", [",", "\t", "::", " ", "json"])
+def test_damaged_text_gives_one_line_or_every_intact_row(write, sep):
+    rng = np.random.default_rng(len(sep) + ord(sep[0]))
+    frame = pd.DataFrame({"user": [f"u{n}" for n in range(8)], "item": "tea", "rating": 4.5})
+    frame["time"] = "2024-03-31T14:05"
+    if sep == "json":
+        clean = frame.to_json(orient="records", lines=True).splitlines()
+    else:
+        clean = frame.to_csv(index=False).replace(",", sep).splitlines()
+    read_back = 0
+    for _ in range(FUZZ_RUNS):
+        lines = list(clean)
+        for line in rng.integers(1, len(lines), size=rng.integers(1, 4)):
+            at = rng.choice([0, rng.integers(len(lines[line])), lines[line].find("tea") % 99, 99])
+            lines[line] = lines[line][:at] + _PIECES[rng.integers(len(_PIECES))] + lines[line][at:]
+        try:
+            users = rows(write("\n".join(lines)))["user"]
+        except InputError as error:
+            assert "\n" not in str(error)
+        else:
+            intact = zip(frame["user"], lines[-8:], clean[-8:], strict=True)
+            assert {user for user, now, before in intact if now == before} <= set(users), lines
+            read_back += 1
+    assert read_back > FUZZ_RUNS / 10

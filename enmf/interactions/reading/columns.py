@@ -1,160 +1,174 @@
-"""Finding the user, item, rating, time and weight columns by their usual names."""
+"""Which column is which: by the user's choice, by name, or by position. In doubt, a question."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
+from enmf.interactions.reading.delimited import AS_LISTS
+from enmf.interactions.reading.names import EXACT, LOOSE, ROLES, claims, spelling
+from enmf.interactions.reading.table import Table, blank, matches
 
-ROLES = ("user", "item", "rating", "time", "weight")
+logger = logging.getLogger("enmf")
+
 Column = str | int | bool | None
 """A column's name or its position from 0; None to find it by its usual names; False for none."""
 
-
-def _id_names(*groups: str) -> list[set[str]]:
-    endings = ("id", "", "idx", "index", "key", "no", "nr", "number", "code", "uuid", "name")
-    return [
-        {name for stem in group.split() for name in (stem + ending, ending + stem)}
-        for group in groups
-        for ending in endings
-    ]
-
-
-# For each role, sets of names from the most to the least telling.
-_NAMES = {
-    "user": [
-        *_id_names("user", "customer cust client member visitor reviewer shopper buyer reader"),
-        {"uid", "users", "customers"},
-        *_id_names("account person listener viewer player student profile", "session"),
-    ],
-    "item": [
-        *_id_names("item", "product movie film book article song track business game video anime"),
-        {"iid", "items", "products", "sku", "asin", "isbn", "stockcode"},
-        *_id_names("content recipe course venue place hotel news joke", "artist album", "title"),
-    ],
-    "rating": [{"rating", "ratings"}, {"stars", "overall", "bookrating", "userrating"}, {"score"}],
-    "time": [
-        {"timestamp", "datetime", "unixtime", "unixtimestamp", "unixreviewtime", "eventtime"},
-        {"timestampms", "timems", "ts", "eventtimestamp"},
-        {"date", "createdat", "ratedat", "eventdate", "orderdate", "invoicedate", "purchasedate"},
-        {"time", "tdat", "reviewdate", "reviewtime", "transactiondate", "purchasedat"},
-        {
-            "purchasetime",
-            "ordertime",
-            "clicktime",
-            "clickedat",
-            "viewedat",
-            "watchedat",
-            "playedat",
-        },
-    ],
-    "weight": [{"weight", "weights"}, {"plays", "playcount", "listencount", "count", "confidence"}],
-}
-_ROLE_OF = {name: role for role in ROLES for names in _NAMES[role] for name in names}
+_SAMPLE_ROWS = 20_000
+_DATE = (
+    r"(?i)(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d)([ T,Z+].*)?"
+    r"|(\w+,? )?(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.?[- ]\d.*\d\d.*"
+)
+_UNIX_TIME = r"([7-9]|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
+_NUMBER = r"(?i)[-+\x{2212}]?[\d.,' ]*\d(e[-+]?\d+)?|true|false|yes|no"
+_SMALL = r"-?(\d|10)([.,]\d+)?"
 
 
-def spelling(name: object) -> str:
-    """A name without its case, spaces and punctuation: `User-ID` and `user_id` are the same.
+class Columns:
+    """A table's names, with the first values of each column."""
 
-    The type suffixes of RecBole's files, as in `user_id:token`, go too.
-    """
-    return re.sub(r":(token|float)$|[\W_]", "", str(name)).casefold()
+    def __init__(self, table: Table, column: Callable[[int], pa.Array]) -> None:
+        self.names, self._numbered, self._column = table.names, not table.has_header, column
 
+    def sample(self, at: int) -> pa.Array:
+        """The first cells that are filled, as text."""
+        values = self._column(at)[:_SAMPLE_ROWS]
+        with suppress(pa.ArrowException):
+            return values.filter(~blank(values)).cast(pa.string())
+        return pa.array([], pa.string())
 
-def role_of(name: object) -> str | None:
-    """The role whose usual names include this one."""
-    return _ROLE_OF.get(spelling(name))
+    def shown(self, *places: int) -> str:
+        """Names, each with a value: 'user' (ana), 'item' (tea)."""
+        places = places or tuple(range(len(self.names)))
+        shown = [f"{self.names[at]!r:.40} ({self.first(at)})" for at in places[:12]]
+        return ", ".join(shown + ["..."] * (len(places) > 12))
 
+    def first(self, at: int) -> str:
+        return repr("".join(self.sample(at)[:1].to_pylist())[:30])[1:-1]
 
-def find_roles(
-    names: Sequence[Any],
-    chosen: Mapping[str, Column],
-    required: Iterable[str] = ("user", "item"),
-) -> dict[str, int]:
-    """The position of the column for each role of `chosen` that has one."""
-    found = {
-        role: _position(names, role, column)
-        for role, column in chosen.items()
-        if column is not None and column is not False
-    }
-    if "user" in found and found["user"] == found.get("item"):
-        raise InputError(f"user= and item= both name the column {names[found['user']]!r}")
-    spellings = dict(enumerate(map(spelling, names)))
-    for role in (role for role, column in chosen.items() if column is None):
-        free = {at: name for at, name in spellings.items() if at not in found.values()}
-        for usual in _NAMES[role] if role in map(_ROLE_OF.get, free.values()) else ():
-            matches = [at for at, name in free.items() if name in usual]
-            if len(matches) > 1:
-                rivals = _listed([names[at] for at in matches])
-                raise InputError(f"each of {rivals} could be the {role}; choose one with {role}=")
-            if matches:
-                found[role] = matches[0]
-                break
-    if missing := [role for role in required if role not in found]:
-        raise InputError(
-            f"no {' or '.join(missing)} column among {_listed(names)}; "
-            f"name it with {' and '.join(f'{role}=' for role in missing)}"
-        )
-    return found
+    def find(self, chosen: Mapping[str, Column]) -> dict[str, int]:
+        """The position of the column for each role of `chosen` that has one."""
+        if self._numbered:
+            chosen = self._by_position(chosen)
+        given = {role: one for role, one in chosen.items() if one is not None and one is not False}
+        found = {role: self.position(role, column) for role, column in given.items()}
+        if "user" in found and found["user"] == found.get("item"):
+            both = f" both name the column {self.names[found['user']]!r}"
+            raise InputError(Option("user"), " and ", Option("item"), both)
+        for role in (role for role, column in chosen.items() if column is None):
+            if (at := self._by_name(role, set(found.values()))) is not None:
+                found[role] = at
+        if missing := [role for role in ROLES[:2] if role not in found]:
+            options = [part for role in missing for part in (" and ", Option(role))][1:]
+            problem = f"no {' or '.join(missing)} column among {self.shown()}; name it with "
+            raise InputError(problem, *options)
+        if "time" in found and chosen["time"] is None:
+            clock = spelling(self.names[found["time"]]).replace("date", "time")
+            for at in self.named(clock) if "time" in clock else ():
+                if at not in found.values():
+                    found["clock"] = at
+        return found
 
+    def named(self, name: Any) -> list[int]:
+        return [at for at, one in enumerate(self.names) if one == name] or [
+            at for at, one in enumerate(self.names) if spelling(one) == spelling(name) != ""
+        ]
 
-def log_roles(names: Sequence[Any], chosen: Mapping[str, Column]) -> dict[str, int]:
-    """`find_roles`, and as "clock" a column called "time" that goes with one called "date"."""
-    roles = find_roles(names, chosen)
-    spellings = [spelling(name) for name in names]
-    dated = chosen["time"] is None and "time" in roles and spellings[roles["time"]] == "date"
-    if dated and "time" in spellings and spellings.index("time") not in roles.values():
-        roles["clock"] = spellings.index("time")
-    return roles
+    def position(self, option: str, column: str | int) -> int:
+        if len(found := self.named(column)) == 1:
+            return found[0]
+        if not found and str(column).isdecimal() and int(column) < len(self.names):
+            return int(column)
+        problem = f"names {len(found)} columns; give its position" if found else None
+        problem = problem or f"is not one of the columns {self.shown()}"
+        raise InputError(Option(option, column), f" {problem}")
 
+    def holds(self, at: int, pattern: str) -> bool:
+        """Whether the column has values, and all the first ones match."""
+        return len(sample := self.sample(at)[:200]) > 0 and bool(matches(sample, pattern).all())
 
-def pair_columns(
-    frame: pd.DataFrame, user: Column = None, item: Column = None
-) -> tuple[pd.Series, pd.Series]:
-    """The user and the item column of a frame, row for row."""
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"expected a DataFrame of users and items, got {type(frame).__name__}")
-    frame = with_named_index(frame)
-    found = find_roles(list(frame.columns), by_position(frame, {"user": user, "item": item}))
-    return frame.iloc[:, found["user"]], frame.iloc[:, found["item"]]
+    def report(self, roles: Mapping[str, int]) -> None:
+        if logger.isEnabledFor(logging.INFO):
+            used = [f"{role}={self.names[at]} ({self.first(at)})" for role, at in roles.items()]
+            others = [str(one) for at, one in enumerate(self.names) if at not in roles.values()]
+            unused = ", ".join(filter(None, others[:30])) or "none"
+            logger.info("Columns: %s; not used: %s", ", ".join(used), unused)
 
+    def _by_name(self, role: str, taken: set[int]) -> int | None:
+        found = {
+            at: claim
+            for at, name in enumerate(self.names)
+            if at not in taken and (claim := claims(str(name)).get(role))
+            if claim.kind == EXACT or self._fits(role, at, claim.kind)
+        }
+        if not found:
+            return None
+        best, *others = sorted(found, key=lambda at: found[at].rank)
+        first = found[best]
+        rivals = [
+            at
+            for at, claim in ((at, found[at]) for at in others)
+            if claim.rank == first.rank
+            or (claim.rank[0] == 1 and claim.stem != first.stem)
+            * (claim.kind == EXACT or first.numbered)
+        ]
+        if role != "event" and not all(self._alike(best, at) for at in rivals):
+            question = f"each of {self.shown(best, *rivals)} could be the {role}; choose one with "
+            raise InputError(question, Option(role))
+        return best
 
-def with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame, with the named levels of its index as columns after the others."""
-    levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
-    if not levels:
-        return frame
-    return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
+    def _fits(self, role: str, at: int, kind: int) -> bool:
+        if role != "time":
+            return role not in ("rating", "weight") or self.holds(at, _NUMBER)
+        numbers = rf"|{_UNIX_TIME}|(19|20)\d{{6}}(\d{{4,6}})?" * (kind == LOOSE)
+        days = r"|[345]\d{4}(\.\d+)?" * ("date" in spelling(self.names[at]))
+        return self.holds(at, _DATE + numbers + days) and not blank(self._column(at)).any()
 
+    def _alike(self, *places: int) -> bool:
+        """Whether two columns group the rows in the same way, as an ID and its barcode do."""
+        first, second = (self.sample(at).to_pylist() for at in places)
+        pairs = set(zip(first, second, strict=False))
+        return len(set(first)) == len(set(second)) == len(pairs) < len(first) == len(second)
 
-def by_position(frame: pd.DataFrame, chosen: Mapping[str, Column]) -> Mapping[str, Column]:
-    """`chosen`, completed for a frame whose columns have numbers but no names."""
-    if list(frame.columns) != list(range(frame.shape[1])):
-        return chosen
-    return without_header(frame.shape[1], chosen)
+    def _by_position(self, chosen: Mapping[str, Column]) -> dict[str, Column]:
+        """`chosen`, completed by the order user, item, rating, time."""
+        width, taken = len(self.names), {str(column) for column in chosen.values()}
+        usual = {role: at for at, role in enumerate(ROLES[:4]) if at < width}
+        if chosen["user"] is None or chosen["item"] is None:
+            if doubt := self._doubt(width - (chosen.get("weight") is not None)):
+                raise InputError(
+                    f"there is no header, and {doubt}. The columns are {self.shown()}; give their "
+                    "positions, as in ",
+                    *(Option("user", 0), " ", Option("item", 1), *AS_LISTS),
+                )
+        elif width > 4:
+            usual = {}
+        if width == 3 and self.holds(2, rf"{_DATE}|\d{{8,}}(\.\d+)?"):
+            usual["time"] = usual.pop("rating")
+        usual = {role: at for role, at in usual.items() if str(at) not in taken}
+        return {role: usual.get(role) if one is None else one for role, one in chosen.items()}
 
-
-def without_header(width: int, chosen: Mapping[str, Column]) -> dict[str, Column]:
-    """`chosen`, completed by the order user, item, rating, time."""
-    taken = {str(column) for column in chosen.values()}
-    usual = {role: at for at, role in enumerate(ROLES[:4]) if at < width and str(at) not in taken}
-    return {role: usual.get(role) if column is None else column for role, column in chosen.items()}
-
-
-def _position(names: Sequence[Any], role: str, column: str | int) -> int:
-    matches = [at for at, name in enumerate(names) if name == column] or [
-        at for at, name in enumerate(names) if spelling(name) == spelling(column) != ""
-    ]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise InputError(f"{role}={column!r} names {len(matches)} columns; give its position")
-    if str(column).isdecimal() and int(column) < len(names):
-        return int(column)
-    raise InputError(f"{role}={column!r} is not one of the columns {_listed(names)}")
-
-
-def _listed(names: Sequence[Any]) -> str:
-    return ", ".join(repr(name)[:40] for name in names[:12]) + (", ..." if len(names) > 12 else "")
+    def _doubt(self, width: int) -> str | None:
+        """Why the first two columns may not be the user and the item."""
+        users, rows = self.sample(0), min(len(self._column(0)), _SAMPLE_ROWS)
+        if width > 4:
+            return "there are more than four columns"
+        if width > 2 and len(self.sample(width - 1)) < rows:
+            return "some rows are shorter than others"
+        if matches(self.sample(1)[:200], r"\d+([ ,]+\d+){2,}").any():
+            return "the second column holds lists"
+        if any(self.holds(at, f"{_DATE}|{_UNIX_TIME}") for at in (0, 1)):
+            return "one of the first two columns looks like times"
+        fractions = matches(self.sample(1), r".*[.,].*").any()
+        if self.holds(1, _SMALL) and (
+            fractions or (rows >= 20 and matches(self.sample(1), "-?[0-5]").all())
+        ):
+            return "the second column looks like ratings"
+        usual = width < 3 or self.holds(2, f"{_SMALL}|{_DATE}|{_UNIX_TIME}")
+        if not usual and pc.count_distinct(users).as_py() == rows > 2 and self.holds(0, r"\d+"):
+            return "the first column looks like row numbers"
+        return None

@@ -1,5 +1,6 @@
-"""Reading a time column, whose day and month order only the whole column can settle."""
+"""Reading a time column, whose order of day and month only the whole column can settle."""
 
+import logging
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -9,130 +10,176 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.interactions import times
 from enmf.interactions.reading.quantities import numbers
 from enmf.interactions.reading.table import Cells, is_text, matches
 from enmf.support.arrays import Array
 
-_NOT_A_TIME = (
-    "is not a Unix time or a date such as 2024-03-31 14:05 (time=False ignores the column)"
-)
-TIME_PATTERN = r"\d{9,}(\.\d+)?|\d+[-./]\d+[-./]\d+.*"  # What no rating looks like.
+logger = logging.getLogger("enmf")
+
+_WAY_OUT = (" (", Option("time", False), " ignores the column)")
+_NOT_A_TIME = ("is not a Unix time or a date such as 2024-03-31 14:05", *_WAY_OUT)
 _YEAR_LAST = r"^(\d{1,2})[-./] ?(\d{1,2})[-./] ?(\d{4}),?"
-_SHORT_YEAR = r"^(\d{1,2}[./]\d{1,2}[./])"
-_WITH_WORDS = (
-    r"\d{4}[-./]\d{1,2}[-./]\d{1,2}(?:\D.*)?|.*\d.*[A-Za-z]{3}.*\d\d.*|.*[A-Za-z]{3}.*\d.*\d{4}.*"
+_REWRITES = {
+    r"^(\d{1,2}[./]\d{1,2}[./])([0-6]\d)\b": r"\120\2",
+    r"^(\d{1,2}[./]\d{1,2}[./])([7-9]\d)\b": r"\119\2",
+    # pandas would read GMT+2 as POSIX does: two hours behind.
+    r"(?i) ?(?:GMT|UTC?) ?([-+][\d:]+)(?: \(.*\))?": r" \1",
+    " UTC$": "",
+}
+# Left to itself, pandas would complete "May" or "10:30", and read month 13 as a day.
+_WHOLE = (
+    r"\d{4}[-./](?:0?\d|1[0-2])[-./]\d{1,2}(?:\D.*)?|\d{8}[T ]\d.*"
+    r"|(?i:\d{1,4}(?:st|nd|rd|th)?[-./ ]*[a-z]{3}|[a-z]{3}.*\d\D).*\d\d.*"
 )
+# The numbers that stand for the years 1990 to 2049, in each way of writing a time as one.
+_UNIX, _DAYS, _COMPACT = (631_152_000, 2_524_608_000), (32_874, 54_789), (19_900_101, 20_500_101)
 
 
 class TimeColumn:
     """Collects the blocks of a time column."""
 
-    def __init__(self, day_first: bool | None, decimal: str | None, sep: str | None) -> None:
-        self._decimal, self._sep = decimal, sep
+    def __init__(self, day_first: bool | None, decimal: str | None) -> None:
         # The blocks so far, under each value of `day_first` that is still possible.
         self._readings: dict[bool, list[Array]] = {
             order: [] for order in ([True, False] if day_first is None else [bool(day_first)])
         }
+        self._decimal, self._counts_days = decimal, True
         self._doubt: InputError | None = None
 
-    def add(self, cells: Cells) -> None:
-        values = self._without_doubt(cells)
+    def add(self, cells: Cells, sep: str | None) -> None:
+        # Whole numbers under this name are what `to_frame` makes of sequence numbers.
+        self._counts_days &= not (cells.name == "time" and pa.types.is_integer(cells.values.type))
+        values = self._without_doubt(cells, sep)
         readings = self._dates(cells) if values is None else dict.fromkeys(self._readings, values)
-        for order, reading in readings.items():
-            blocks = self._readings[order]
-            if blocks and (blocks[0].dtype.kind == "M") != (reading.dtype.kind == "M"):
-                raise cells.error(0, "is not written like the times above it")
-            blocks.append(reading)
+        self._readings = {order: [*self._readings[order], one] for order, one in readings.items()}
 
     def finish(self) -> times.Times:
         if self._doubt and len(self._readings) > 1:
             raise self._doubt
-        values = np.concatenate(self._readings.popitem()[1])
+        blocks = self._readings.popitem()[1]
         self._readings.clear()
+        dated = [block.dtype.kind == "M" for block in blocks]
+        if any(dated) and not all(dated):
+            blocks = [one if one.dtype.kind == "M" else _instants(one, True) for one in blocks]
+            if any(block.dtype.kind != "M" for block in blocks):
+                raise InputError("some times are dates, and others are plain numbers", *_WAY_OUT)
+        values = np.concatenate(blocks)
+        del blocks
+        if not any(dated) and not _UNIX[0] <= values.min() <= values.max() < _UNIX[1]:
+            values = _instants(values, self._counts_days)
         return (times.from_datetimes if values.dtype.kind == "M" else times.from_numbers)(values)
 
-    def _without_doubt(self, cells: Cells) -> Array | None:
+    def _without_doubt(self, cells: Cells, sep: str | None) -> Array | None:
         """Numbers, typed times and strict ISO text; None for other text."""
         values = cells.values
         if values.null_count:
-            cells.require(values.is_valid(), _NOT_A_TIME)
+            cells.require(np.asarray(values.is_valid()), *_NOT_A_TIME)
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
             return values.to_numpy(zero_copy_only=False)
-        exact = [pa.int64()]
-        if is_text(values):
-            exact += [pa.timestamp("us"), pa.timestamp("us", "UTC")]
-        for kind in exact:
+        for kind in [
+            pa.int64(),
+            *[pa.timestamp("us"), pa.timestamp("us", "UTC")] * is_text(values),
+        ]:
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 values[:10].cast(kind)  # Fails sooner than the whole block would.
                 return values.cast(kind).to_numpy(zero_copy_only=False)
         if is_text(values) and not matches(values[:1], r"\s*[-+]?[\d ]*[.,]?\d+([eE].*)?\s*")[0]:
             return None
-        floats = numbers(cells, self._decimal, self._sep)
-        cells.require(np.abs(floats) < 2.0**63, _NOT_A_TIME)
+        floats = numbers(cells, self._decimal, sep)
+        cells.require(np.abs(floats) < 2.0**63, *_NOT_A_TIME)
         return floats
 
     def _dates(self, cells: Cells) -> dict[bool, Array]:
         coded = pc.dictionary_encode(cells.values)
         text, codes = pc.utf8_trim_whitespace(coded.dictionary), np.asarray(coded.indices)
-        for years, century in ((r"[0-6]\d", "20"), (r"[7-9]\d", "19")):
-            text = pc.replace_substring_regex(text, rf"{_SHORT_YEAR}({years})\b", rf"\1{century}\2")
+        for pattern, rewritten in _REWRITES.items():
+            if pc.match_substring_regex(text, pattern).true_count:
+                text = pc.replace_substring_regex(text, pattern, rewritten)
+        year_last = matches(text, _YEAR_LAST + ".*")
         readings: dict[bool, Array] = {}
         for order in self._readings:
-            if readings and not matches(text, _YEAR_LAST + ".*").any():
+            if readings and not year_last.any():
                 readings[order] = readings[not order]
-                continue
-            year_first = r"\3-\2-\1" if order else r"\3-\1-\2"
-            readings[order] = _parse(pc.replace_substring_regex(text, _YEAR_LAST, year_first))[
-                codes
-            ]
-
-        best = min(readings.values(), key=lambda reading: np.isnat(reading).sum())
+            else:
+                iso = r"\3-\2-\1" if order else r"\3-\1-\2"
+                readings[order] = _parse(pc.replace_substring_regex(text, _YEAR_LAST, iso))[codes]
+        failed = min(map(np.isnat, readings.values()), key=np.count_nonzero)
         if len(readings) == 1:
             expected = "day" if True in readings else "month"
-            swapped = np.isnat(best) & matches(text, _YEAR_LAST + ".*")[codes]
-            cells.require(~swapped, f"is not a {expected}-first date")
-        cells.require(~np.isnat(best), _NOT_A_TIME)
+            cells.require(~(failed & year_last[codes]), f"is not a {expected}-first date")
+        cells.require(~failed, *_NOT_A_TIME)
         readings = {order: read for order, read in readings.items() if not np.isnat(read).any()}
-        self._readings = {order: self._readings[order] for order in readings}
-        if len(readings) > 1 and not self._doubt:
-            differ = readings[True] != readings[False]
-            if differ.any():
-                self._doubt = cells.error(
-                    int(differ.argmax()),
-                    "could be day-first or month-first; pass day_first=True or day_first=False",
-                )
+        if (
+            len(readings) > 1
+            and not self._doubt
+            and (differ := readings[True] != readings[False]).any()
+        ):
+            options = Option("day_first", True), " or ", Option("day_first", False)
+            problem = "could be day-first or month-first; pass "
+            self._doubt = cells.error(int(differ.argmax()), problem, *options)
         return readings
 
 
 def with_clock(dates: Cells, clock: pa.Array) -> Cells:
     """A "date" column, refined by a "time" column that holds times of day or whole times."""
-    text, days = clock.cast(pa.string()), dates.values
-    if matches(text, TIME_PATTERN).all():
-        return replace(dates, values=clock)
-    if not matches(text, r"\d\d?:\d\d.*").any():
-        return dates
-    if pa.types.is_timestamp(days.type):
-        days = days.cast(pa.date32())
-    return replace(dates, values=pc.binary_join_element_wise(days.cast(pa.string()), text, " "))
+    with suppress(pa.ArrowException):
+        text, days = clock.cast(pa.string()), dates.values
+        if matches(text, r"\d{9,}(\.\d+)?|\d+[-./]\d+[-./]\d+.*").all():
+            return replace(dates, values=clock)
+        if matches(text, r"\d\d?:\d\d.*").any():
+            days = days.cast(pa.date32()) if pa.types.is_timestamp(days.type) else days
+            return replace(
+                dates, values=pc.binary_join_element_wise(days.cast(pa.string()), text, " ")
+            )
+    return dates
 
 
 def _parse(text: pa.Array) -> Array:
     """Dates that start with the year or name their month, in UTC; NaT for anything else."""
-    # Left to itself, pandas would complete "May" or "10:30", and read month 13 as a day.
-    whole = matches(text, _WITH_WORDS) & ~matches(text, r"\d{4}[-./](?:1[3-9]|[2-9]\d).*")
-    whole &= ~matches(text, r"\d{1,2}[-./]\d{1,2}[-./].*")
-    strings = pc.if_else(whole, pc.replace_substring(text, " UTC", ""), None).to_pandas()
+    whole, strings = matches(text, _WHOLE), text.to_pandas()
     parsed = np.full(len(text), np.datetime64("NaT"), "datetime64[us]")
-    # From quick to slow. None takes the form of the first value left; "May" fits two forms.
-    for form in ("ISO8601", None, None, "mixed"):
-        left = whole & np.isnat(parsed)
-        if left.any():
+    for form in ("ISO8601", None, "mixed"):  # From quick to slow. None is the first value's form.
+        if (left := whole & np.isnat(parsed)).any():
             with warnings.catch_warnings(action="ignore"):
                 read = pd.to_datetime(strings[left], format=form, utc=True, errors="coerce")
             read = read.dt.tz_localize(None).to_numpy()
-            if read.dtype == "datetime64[ns]":
-                parsed = parsed.astype(read.dtype)
+            parsed = parsed.astype(np.result_type(parsed, read), copy=False)
             parsed[left] = read
     return parsed
+
+
+def _instants(values: Array, counts_days: bool) -> Array:
+    """Numbers as datetimes, if each is a recent date in some notation or unit; else unchanged."""
+    forms = {(_UNIX, 10**digits): None for digits in (0, 3, 6, 9)}
+    forms |= {(_COMPACT, 10**digits): None for digits in (0, 4, 6)}
+    masks = {
+        (span, scale): (values >= span[0] * scale) & (values < span[1] * scale)
+        for span, scale in [*forms, *[(_DAYS, 1)] * counts_days]
+        if values.min() < span[1] * scale and values.max() >= span[0] * scale
+    }
+    counts = {form: count for form, mask in masks.items() if (count := np.count_nonzero(mask))}
+    if sum(counts.values()) < np.count_nonzero(values) or not counts:
+        return values
+    instants = np.zeros(len(values), "datetime64[ns]")
+    for span, scale in counts:
+        part = values[masks[span, scale]]
+        if span == _UNIX:
+            ticks, per_second = times.from_numbers(part)
+            part = ticks * (10**9 // per_second)
+        elif span == _DAYS:
+            logger.warning("Times such as %s are read as a spreadsheet's day numbers", part[0])
+            part = np.rint((part - 25_569) * 86_400.0).astype(np.int64) * 10**9
+        else:
+            codes, distinct = pd.factorize(part.astype(np.int64) * (10**6 // scale))
+            dates = pd.to_datetime(distinct.astype(str), format="%Y%m%d%H%M%S", errors="coerce")
+            if 2 * dates.isna().sum() > len(dates):
+                return values
+            if dates.hasnans:
+                raise InputError(
+                    f"the time {part[dates.isna()[codes]][0]} is not a date", *_WAY_OUT
+                )
+            part = dates.to_numpy()[codes]
+        instants[masks[span, scale]] = part
+    return instants

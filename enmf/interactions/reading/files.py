@@ -1,199 +1,165 @@
-"""Opening delimited text, Parquet and xlsx files as tables."""
+"""From paths, folders and patterns to open tables."""
 
 import bz2
-import datetime
+import glob
 import gzip
 import io
-import logging
 import lzma
 import os
 import re
+import stat
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
+from urllib.parse import unquote
 
-import pandas as pd
 import pyarrow as pa
 
-from enmf.errors import InputError
-from enmf.interactions.reading import delimited, layout
-from enmf.interactions.reading.table import Block, Row, Table, block_of, tidied
-
-logger = logging.getLogger("enmf")
+from enmf.errors import InputError, Option
+from enmf.interactions.reading import delimited, formats
+from enmf.interactions.reading.formats import Dialect
+from enmf.interactions.reading.table import Block, Table
 
 FilePath = str | os.PathLike[str]
-LISTS_HINT = '; for lines of a user followed by their items, pass format="lists"'
-_DECOMPRESSORS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+Paths = FilePath | Iterable[FilePath]
+
+# How each kind of file starts, for one whose suffix does not tell.
+_STARTS = {
+    ".parquet": rb"PAR1",
+    ".arrow": rb"ARROW1|\xff{4}",
+    ".zip": rb"PK\x03\x04",
+    ".gz": rb"\x1f\x8b",
+    ".bz2": rb"BZh\d1AY",
+    ".xz": rb"\xfd7zXZ",
+    ".zst": rb"\x28\xb5\x2f\xfd",
+}
+_UNPACK: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNPACK[".zst"] = lambda stream: pa.CompressedInputStream(stream, "zstd")
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+# What openpyxl and zipfile raise for parts that are missing, malformed or locked.
+_BAD_ARCHIVE = (LookupError, SyntaxError, ValueError, TypeError, RuntimeError)
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """How a file is written. None leaves it to be found from the first rows."""
+def listed(paths: Paths) -> dict[Path, dict[str, str]]:
+    """Each file once, with the columns that folders such as `day=2024-03-01` give it."""
+    found: dict[str, tuple[Path, dict[str, str]]] = {}
+    for given in paths if isinstance(paths, list | tuple | Iterator) else [paths]:
+        if not isinstance(given, str | os.PathLike):
+            raise InputError(f"expected the path of a file, got {type(given).__name__}")
+        with reporting(given):
+            path = Path(given).expanduser()
+            pattern = [] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+            for file in chain(*map(_files_in, sorted(map(Path, pattern)) or [path])):
+                folders = file.parent.parts[0 if pattern else len(path.parts) :]
+                pairs = [unquote(one).partition("=")[::2] for one in folders if "=" in one[1:]]
+                found.setdefault(os.path.realpath(file), (file, dict(pairs)))
+    if not found:
+        raise InputError("the list of files is empty")
+    return dict(found.values())
 
-    encoding: str | None = None
-    sep: str | None = None
-    header: bool | None = None
-    sheet: str | None = None
 
-
-def read_table(
-    path: FilePath,
-    encoding: str | None = None,
-    *,
-    sep: str | None = None,
-    header: bool | None = None,
-    sheet: str | None = None,
-) -> pd.DataFrame:
-    """Any table that `Interactions.read` can open, with each cell as the text that was typed.
-
-    Without a header, columns are numbered from 0. Parquet columns keep their types.
-    """
-    with reporting(path) as file, open_table(file, Dialect(encoding, sep, header, sheet)) as table:
-        numbered = [str(at) for at in range(len(table.names))]
-        parts = [pa.table(list(block.columns), numbered) for block in table.blocks]
-        if not parts:
-            return pd.DataFrame(columns=table.names, dtype=str)
-        frame = pa.concat_tables(parts).to_pandas(integer_object_nulls=True)
-        return frame.set_axis(table.names, axis="columns")
+def _files_in(path: Path) -> list[Path]:
+    if not stat.S_ISDIR(path.stat().st_mode):
+        return [path]
+    # Spark and others keep their own records in files such as _SUCCESS.
+    parts = (one.relative_to(path).parts for one in sorted(path.rglob("*")) if one.is_file())
+    if not (found := [path.joinpath(*one) for one in parts if all(p[0] not in "._" for p in one)]):
+        raise InputError("this is a folder with no file to read")
+    return found
 
 
 @contextmanager
-def reporting(path: FilePath) -> Iterator[Path]:
+def reporting(path: object) -> Iterator[None]:
     """Turn whatever goes wrong with a file into one line that starts with its name."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"expected the path of a file, got {type(path).__name__}")
-    file = Path(path).expanduser()
     try:
-        if file.is_dir():
-            raise InputError("this is a folder, not a file")
-        yield file
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: ", error) from None
     except UnicodeError as error:
         raise InputError(
-            f"{path}: this is a binary file, or not {getattr(error, 'encoding', 'such')} text; "
-            "for text, name its encoding, as in encoding='cp1252' or encoding='utf-16'"
+            f"{path}: this is a binary file, or not {getattr(error, 'encoding', 'such')} text; for "
+            "text, name its encoding, as in ",
+            *(Option("encoding", "cp1252"), " or ", Option("encoding", "utf-16")),
         ) from None
-    except (OSError, *_DAMAGED) as error:
+    except _DAMAGED as error:
         cause = getattr(error, "strerror", None) or f"the file is damaged ({error})"
         raise InputError(f"{path}: {' '.join(cause.split())}") from None
 
 
-def open_table(
-    path: Path, dialect: Dialect, wanted: Collection[str] = ()
-) -> AbstractContextManager[Table]:
-    """`wanted` holds column names that the caller expects, which help to find the header."""
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        return _parquet(path)
-    return (_xlsx if suffix in (".xlsx", ".xlsm") else _text)(path, dialect, wanted)
+@contextmanager
+def opened(path: Path, constants: dict[str, str], dialect: Dialect) -> Iterator[Table]:
+    with reporting(path), ExitStack() as stack:
+        table = _table(path, dialect, stack)
+        extra = {name: one for name, one in constants.items() if name not in table.names}
+        width, values = len(table.names), list(extra.values())
+
+        def widened(block: Block) -> Block:
+            def column(at: int) -> pa.Array:
+                own = block.column(at if at < width else 0)
+                return own if at < width else pa.repeat(values[at - width], len(own))
+
+            return Block(column, block.place)
+
+        if extra and table.has_header:
+            table = Table([*table.names, *extra], map(widened, table.blocks), table.sep)
+        yield table
+
+
+def _table(path: Path, dialect: Dialect, stack: ExitStack) -> Table:
+    stream: Any = stack.enter_context(path.open("rb"))
+    kind, start = path.suffix.lower(), stream.peek()
+    if kind not in (*_STARTS, ".xlsx"):
+        kind = next((one for one in _STARTS if re.match(_STARTS[one], start)), "")
+    if kind == ".parquet":
+        from pyarrow import parquet
+
+        file = stack.enter_context(parquet.ParquetFile(stream))
+        return formats.batches(file.schema_arrow, file.iter_batches(1 << 19))
+    if kind == ".arrow":
+        whole = (pa.ipc.open_file if start[:1] == b"A" else pa.ipc.open_stream)(stream).read_all()
+        return formats.batches(whole.schema, whole.to_batches(1 << 19))
+    if kind not in (".zip", ".xlsx"):
+        return _text(_UNPACK[kind](stream) if kind else stream, dialect, stack)
+    stack.enter_context(_archive_errors())
+    archive = stack.enter_context(zipfile.ZipFile(stream))
+    if kind == ".xlsx" or "xl/workbook.xml" in archive.namelist():
+        return formats.workbook(stream, dialect)
+    names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+    if len(names) != 1:
+        raise InputError(f"the archive holds {len(names)} files; unpack the one to read")
+    return _text(archive.open(names[0]), dialect, stack)
 
 
 @contextmanager
-def open_chunks(path: Path, dialect: Dialect) -> Iterator[Iterator[delimited.Chunk]]:
-    """A text file's chunks; there is at least one."""
-    if dialect.sep is not None and (not dialect.sep or set(dialect.sep) & set('"\n')):
-        raise InputError(f"sep={dialect.sep!r} cannot separate fields")
-    with _open_text(path, dialect.encoding or "utf-8") as stream:
-        chunks = delimited.chunks(stream)
-        first = next(chunks, delimited.Chunk("", 1)).text.removeprefix("\ufeff")
-        if not first or first.isspace():
-            raise InputError("the file is empty")
-        if re.search(r"[\x00-\x08]", first[:4096]):
-            raise InputError("this is a binary file, or text that needs encoding=")
-        if re.match(r'\s*(\{\s*"|\[\s*[\[{]|<(!|\?xml|html))', first):
-            raise InputError("this is JSON or markup, not a table; load it with pandas first")
-        yield chain([delimited.Chunk(first, 1)], chunks)
-
-
-def _open_text(path: Path, encoding: str) -> TextIO:
+def _archive_errors() -> Iterator[None]:
     try:
-        if path.suffix.lower() != ".zip":
-            return _DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding)
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
-            if len(names) != 1:
-                raise InputError(f"the archive holds {len(names)} files; unpack the one to read")
-            return io.TextIOWrapper(archive.open(names[0]), encoding)
+        yield
+    except (InputError, UnicodeError):
+        raise
+    except _BAD_ARCHIVE as error:
+        raise InputError(f"this is not a readable workbook or archive ({error!r:.80})") from None
+
+
+def _text(stream: Any, dialect: Dialect, stack: ExitStack) -> Table:
+    try:
+        text = stack.enter_context(io.TextIOWrapper(stream, dialect.encoding or "utf-8"))
     except LookupError:
-        raise InputError(f"encoding={encoding!r} is not a known text encoding") from None
-
-
-@contextmanager
-def _text(path: Path, dialect: Dialect, wanted: Collection[str]) -> Iterator[Table]:
-    with open_chunks(path, dialect) as chunks:
-        first = next(chunks)
-        sep = dialect.sep or layout.find_separator(first, wanted)
-        names, sample = layout.find_layout(layout.sample(first, sep), dialect.header, wanted)
-        hint = f"; quote a field that holds the separator{LISTS_HINT}"
-        data = chain([first.from_line(sample[0].line)] if sample else [], chunks)
-        blocks = (tidied(delimited.block(chunk, sep, len(names), hint), names) for chunk in data)
-        yield Table(names, blocks, sample, sep)
-
-
-@contextmanager
-def _parquet(path: Path) -> Iterator[Table]:
-    from pyarrow import parquet
-
-    def blocks() -> Iterator[Block]:
-        start = 1
-        for batch in file.iter_batches(1 << 19):
-            yield Block(batch.columns, lambda row, start=start: f"row {start + row}")  # type: ignore[misc]
-            start += len(batch)
-
-    with path.open("rb") as stream, parquet.ParquetFile(stream) as file:
-        yield Table(file.schema_arrow.names, blocks())
-
-
-@contextmanager
-def _xlsx(path: Path, dialect: Dialect, wanted: Collection[str]) -> Iterator[Table]:
-    sheets = {name: rows for name, rows in _sheets(path).items() if rows}
-    if not sheets:
+        unknown = Option("encoding", dialect.encoding)
+        raise InputError(unknown, " is not a known text encoding") from None
+    chunks = delimited.chunks(text)
+    first = next(chunks, delimited.Chunk("\n", 1))
+    if first.text.isspace():
         raise InputError("the file is empty")
-    name = dialect.sheet
-    if name is None:
-        logs = [name for name in sheets if layout.known_header(sheets[name], wanted) is not None]
-        candidates = logs or list(sheets)
-        if len(candidates) > 1:
-            raise InputError(f"the sheets {candidates} all hold data; choose one with sheet=")
-        name = candidates[0]
-        if len(sheets) > 1:
-            logger.warning("Reading only the sheet %r of %s", name, path.name)
-    elif name not in sheets:
-        raise InputError(f"sheet={name!r} is not one of {list(sheets)}")
-    names, rows = layout.find_layout(sheets[name], dialect.header, wanted)
-    names += [""] * (max((row.width for row in rows), default=0) - len(names))
-    yield Table(names, [tidied(block_of(rows, len(names)), names)], rows[: layout.SAMPLE_ROWS])
-
-
-def _sheets(path: Path) -> dict[str, list[Row]]:
-    import openpyxl
-
-    sheets = {}
-    with path.open("rb") as stream:
-        try:
-            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # Some programs record too small a size.
-                rows = (Row(n, list(map(_shown, row))) for n, row in enumerate(sheet.rows, 1))
-                sheets[sheet.title] = [row for row in rows if any(row.cells)]
-        except (KeyError, SyntaxError, ValueError) as error:
-            raise InputError(f"this is not a readable workbook ({error!r:.80})") from None
-    return sheets
-
-
-def _shown(cell: Any) -> str:
-    """A workbook cell as text, with the leading zeros that its format displays."""
-    value = cell.value
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        value = int(value)
-    if type(value) is int and set(cell.number_format) == {"0"}:
-        return str(value).zfill(len(cell.number_format))
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return "" if value is None else str(value).strip()
+    if re.search(r"[\x00-\x08]", first.text[:4096]):
+        raise InputError("this is a binary file, or text that needs ", Option("encoding"))
+    if re.match(r'\s*\{\s*"', first.text):
+        return formats.json_lines(first, chunks)
+    if re.match(r"\s*(\[\s*[\[{]|<(!|\?xml|html))", first.text):
+        raise InputError("this is a JSON array or markup; write a table, or an object on each line")
+    if dialect.format == "table":
+        return formats.delimited(first, chunks, dialect)
+    return Table(["user", "item"], formats.lists(first, chunks, dialect))

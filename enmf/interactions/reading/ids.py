@@ -1,6 +1,7 @@
 """Reading a column of IDs into a vocabulary and int32 codes."""
 
 import logging
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enmf.errors import InputError
-from enmf.interactions.reading.table import Cells, cells_of, is_text, matches
+from enmf.interactions.reading.table import cells_of, is_text, matches
 from enmf.interactions.vocabulary import Vocabulary
 from enmf.support.arrays import Ints
 
@@ -17,10 +18,12 @@ logger = logging.getLogger("enmf")
 WAITING_IDS = 1 << 20
 _SMALL_NUMBERS = 1 << 24
 _LEAST_OF_LENGTH = np.array([0, 0, *10 ** np.arange(1, 10)])
-_NOT_AN_ID = "is not an ID"
 _SUSPECTS = {
-    r"\d+\.0|\d\.\d+E\+\d+": "look like numbers that a spreadsheet or a data frame has rewritten",
+    r"\d+\.0+|\d\.\d+E\+\d+": "look like numbers that a spreadsheet or a data frame has rewritten",
     r"(?s).*\n.*": "span several lines, which may come from a stray quote",
+    r"(?i)#?n/?a|nan|null|none|nil|undefined|unknown|anonymous|guest|-1?|\?": (
+        "may stand for no ID, but are kept; empty those cells to skip their rows"
+    ),
 }
 
 
@@ -28,12 +31,24 @@ def encoded(column: pd.Series) -> tuple[Vocabulary, Ints]:
     """A frame column's IDs and each row's code; an empty cell is an error."""
     ids, codes = Vocabulary.factorize(column)
     if codes.min(initial=0) < 0:
-        raise cells_of(column).error(int(codes.argmin()), _NOT_AN_ID)
+        raise cells_of(column).error(int(codes.argmin()), "is not an ID")
     return ids, codes
 
 
+def as_ids(values: pa.Array) -> pa.Array:
+    """Cells of any type as text or int64."""
+    if is_text(values):
+        return values
+    if pa.types.is_integer(values.type):
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.int64())
+    floats = pa.types.is_floating(values.type)
+    ids, codes = Vocabulary.factorize(values.to_pandas() if floats else values.to_pylist())
+    return ids.to_arrow().take(pa.array(codes, mask=codes < 0))
+
+
 class IdColumn:
-    """Collects the blocks of a file's ID column."""
+    """Collects the blocks of an ID column, as `as_ids` gives them."""
 
     def __init__(self) -> None:
         self._known: list[pa.Array] = []  # The distinct IDs so far.
@@ -42,18 +57,15 @@ class IdColumn:
         # While every ID is a small number: its code + 1. Hashing a million IDs misses the cache.
         self._by_number: Ints | None = np.zeros(_SMALL_NUMBERS, np.int32)
 
-    def add(self, cells: Cells) -> None:
-        values = cells.values
-        if not is_text(values) and not pa.types.is_integer(values.type):
-            ids, codes = Vocabulary.factorize(values.to_pylist())
-            values = pa.array(list(map(str, ids)), pa.string()).take(
-                pa.array(codes, mask=codes < 0)
-            )
-        filled = pc.not_equal(values, "") if is_text(values) else values.is_valid()
-        if not pc.all(filled, skip_nulls=False).as_py():
-            cells.require(filled.fill_null(False), _NOT_AN_ID)
+    def add(self, values: pa.Array) -> None:
         if self._by_number is not None and (numbers := _small_numbers(values)) is not None:
-            self._look_up(numbers, values.type, self._by_number)
+            codes = self._by_number[numbers]
+            if len(unknown := np.flatnonzero(codes == 0)):
+                places, new = pd.factorize(numbers[unknown])
+                first = 1 + sum(map(len, self._known))
+                self._by_number[new], codes[unknown] = first + np.arange(len(new)), first + places
+                self._known.append(pa.array(new).cast(values.type))
+            self._codes += (codes - 1).data
             return
         self._by_number = None
         self._waiting.append(values)
@@ -61,31 +73,28 @@ class IdColumn:
         if sum(map(len, self._waiting)) > max(WAITING_IDS, 4 * sum(map(len, self._known))):
             self._encode()
 
-    def finish(self) -> tuple[Vocabulary, Ints]:
+    def finish(self, role: str) -> tuple[Vocabulary, Ints]:
         if self._waiting:
             self._encode()
-        distinct = pa.concat_arrays(self._known)
-        if is_text(distinct):
-            _report_suspects(distinct)
-        ids, recode = Vocabulary.factorize(distinct.to_pandas())
-        if recode.min() < 0:
-            raise InputError("an ID holds nothing but spaces")
+        distinct = _joined(self._known).combine_chunks()
+        if is_text(distinct) and self._by_number is None:
+            if matches(distinct, r"[\s\pZ\x0b\x1c-\x1f\x85]*").any():
+                raise InputError(f"an ID of the {role} column holds nothing but spaces")
+            _report_suspects(distinct, role)
+        ids = Vocabulary.trusted(distinct.to_numpy(zero_copy_only=False))
         return ids, np.frombuffer(self._codes, np.int32)
 
-    def _look_up(self, numbers: Ints, kind: pa.DataType, by_number: Ints) -> None:
-        codes = by_number[numbers]
-        if len(unknown := np.flatnonzero(codes == 0)):
-            places, new = pd.factorize(numbers[unknown])
-            first = 1 + sum(map(len, self._known))
-            by_number[new], codes[unknown] = first + np.arange(len(new)), first + places
-            self._known.append(pa.array(new).cast(kind))
-        self._codes += (codes - 1).data
-
     def _encode(self) -> None:
-        coded = pa.chunked_array(self._known + self._waiting).dictionary_encode().chunks
+        coded = _joined(self._known + self._waiting).dictionary_encode().chunks
         for part in coded[len(self._known) :]:
             self._codes += part.indices.to_numpy().data
         self._known, self._waiting = [coded[-1].dictionary], []
+
+
+def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
+    """Where one file has numbers and another has text, all are text."""
+    mixed = len({part.type for part in parts}) > 1
+    return pa.chunked_array([part.cast(pa.large_string()) for part in parts] if mixed else parts)
 
 
 def _small_numbers(values: pa.Array) -> Ints | None:
@@ -100,17 +109,15 @@ def _small_numbers(values: pa.Array) -> Ints | None:
     return numbers if plain.all() else None
 
 
-def _report_suspects(ids: pa.Array) -> None:
+def _report_suspects(ids: pa.Array, role: str) -> None:
     """IDs are never changed, so point out those that were probably damaged on their way here."""
-    for pattern, symptom in _SUSPECTS.items():
-        if (found := matches(ids, pattern)).any():
-            example = ids[int(found.argmax())].as_py()
-            logger.warning("IDs such as %.40r %s (%d in all)", example, symptom, found.sum())
-    if not pc.all(pc.string_is_ascii(ids)).as_py():
+    found = {symptom: matches(ids, pattern) for pattern, symptom in _SUSPECTS.items()}
+    if pc.string_is_ascii(ids).false_count:
         forms = pd.Series(ids.to_pandas()).str.normalize("NFKC")
-        if (twins := forms[forms.duplicated()]).size:
+        found["differ from another only in their Unicode form"] = forms.duplicated().to_numpy()
+    for symptom, mask in found.items():
+        if mask.any():
+            example = ids[int(mask.argmax())].as_py()
             logger.warning(
-                "IDs such as %.40r differ from another only in their Unicode form (%d in all)",
-                twins.iloc[0],
-                len(twins),
+                "%s IDs such as %.40r %s (%d in all)", role.title(), example, symptom, mask.sum()
             )

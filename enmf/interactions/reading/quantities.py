@@ -1,13 +1,14 @@
 """Ratings, weights and other numbers, from cells of any type."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enmf.errors import InputError
-from enmf.interactions.reading.table import Cells, is_text, matches
+from enmf.errors import InputError, Option
+from enmf.interactions.reading.table import Cells, blank, is_text, matches
 from enmf.support.arrays import Floats, Mask
 
 _SPACERS = " '\u2019\u00a0\u202f"
@@ -17,21 +18,25 @@ _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
 def quantities(
-    cells: Cells, role: str, decimal: str | None = None, sep: str | None = None
+    cells: Cells, role: str, decimal: str | None = None, sep: str | None = None, empty: Any = None
 ) -> Floats:
-    """Finite float32 ratings, or weights that are not negative either."""
+    """Finite float32 numbers. A blank cell has the value `empty`, and without one is an error."""
     with np.errstate(over="ignore"):
         values = numbers(cells, decimal, sep).astype(np.float32)
-    cells.require(np.isfinite(values), f"is not a finite number ({role}=False ignores the column)")
-    if role == "weight":
-        cells.require(values >= 0, "is negative, which a weight cannot be")
+    if not (valid := np.isfinite(values)).all():
+        if empty is not None:
+            values[blanks := blank(cells.values)] = empty
+            valid |= blanks
+        cells.require(
+            valid, "is not a finite number (", Option(role, False), " ignores the column)"
+        )
     return values
 
 
 def numbers(cells: Cells, decimal: str | None = None, sep: str | None = None) -> Floats:
     """Each cell as a float64; NaN where it is not a number."""
     if decimal not in (None, *_GROUPING):
-        raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
+        raise InputError(Option("decimal"), f" must be '.' or ',', not {decimal!r}")
     values = cells.values
     if not is_text(values):
         try:
@@ -40,22 +45,26 @@ def numbers(cells: Cells, decimal: str | None = None, sep: str | None = None) ->
             return np.full(len(values), np.nan)
     if decimal == "." or (decimal is None and sep not in _ANY_LOCALE):
         with suppress(pa.ArrowInvalid):
+            _floats(values[:100])  # Fails sooner than the whole block would.
             return _floats(values)
 
     coded = pc.dictionary_encode(values.fill_null(""))
     text = pc.replace_substring(pc.utf8_trim_whitespace(coded.dictionary), "\u2212", "-")
+    for word, digit in (("true|yes", "1"), ("false|no", "0")):
+        text = pc.replace_substring_regex(text, f"(?i)^({word})$", digit)
     codes = np.asarray(coded.indices)
     readings = {mark: _read(text, mark) for mark in ([decimal] if decimal else _GROUPING)}
     if decimal is None:
         failures = {mark: np.isnan(reading)[codes].sum() for mark, reading in readings.items()}
         decimal = min(failures, key=failures.__getitem__)
-        if not any(failures.values()):
+        if len(set(failures.values())) == 1:
             if sep == ";" and matches(text, ".*,.*").any():
                 decimal = ","
             else:
                 cells.require(
                     ~_unclear(text, sep)[codes],
-                    "could be thousands or a fraction; pass decimal='.' or decimal=','",
+                    "could be thousands or a fraction; pass ",
+                    *(Option("decimal", "."), " or ", Option("decimal", ",")),
                 )
     return readings[decimal][codes]
 
@@ -66,7 +75,7 @@ def _unclear(text: pa.Array, sep: str | None) -> Mask:
     if not unclear.any() or matches(text, ".*,.*").any():
         return unclear
     # A point is a decimal point, unless "1.200" stands beside a bare "7".
-    if matches(text, r".*\..*").all():
+    if matches(text, r".*\..*|\D*").all():
         return np.zeros_like(unclear)
     return unclear if sep == ";" else unclear & matches(text, ".*0")
 

@@ -1,169 +1,153 @@
-"""The columns of a log, read from a file block by block so that memory stays near their size."""
+"""The events of a log, collected block by block so that memory stays near their size."""
 
 import logging
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from enmf.errors import InputError
-from enmf.interactions.reading import delimited, files, layout
-from enmf.interactions.reading.columns import Column, log_roles, without_header
-from enmf.interactions.reading.dates import TIME_PATTERN, TimeColumn, with_clock
-from enmf.interactions.reading.files import LISTS_HINT, Dialect, FilePath
-from enmf.interactions.reading.ids import IdColumn
+from enmf.errors import InputError, Option
+from enmf.interactions.meaning import Reading
+from enmf.interactions.reading import files
+from enmf.interactions.reading.columns import Columns
+from enmf.interactions.reading.dates import TimeColumn, with_clock
+from enmf.interactions.reading.delimited import AS_LISTS
+from enmf.interactions.reading.formats import Dialect
+from enmf.interactions.reading.ids import IdColumn, as_ids
+from enmf.interactions.reading.names import ROLES, is_label
 from enmf.interactions.reading.quantities import quantities
-from enmf.interactions.reading.table import Block, Cells, Table
+from enmf.interactions.reading.table import Cells, Table, blank
 from enmf.support.progress import Ticker
 
 logger = logging.getLogger("enmf")
 
-_MANY_CELLS = 10**7
+_MANY_ROWS = 10**6
 
 
-@dataclass(frozen=True)
-class Notation:
-    """How numbers and dates are written. None leaves it to be found from the column."""
+class Reader:
+    """Takes one table or several, and gives the fields of an `Interactions` of their events."""
 
-    decimal: str | None = None
-    day_first: bool | None = None
+    def __init__(self, reading: Reading, decimal: str | None, day_first: bool | None) -> None:
+        self._reading, self._decimal = reading, decimal
+        self._ids: dict[str, IdColumn] = defaultdict(IdColumn)
+        self._amounts: dict[str, bytearray] = defaultdict(bytearray)
+        self._time = TimeColumn(day_first, decimal)
+        self._roles: set[str] = set()
+        self._rows, self._skipped, self._ticker = 0, {"user": 0, "item": 0}, Ticker()
 
+    def read_files(self, paths: files.Paths, dialect: Dialect) -> dict[str, Any]:
+        found = files.listed(paths)
+        dialect = replace(dialect, wanted=self._reading.wanted)
+        for path, constants in found.items():
+            if len(found) > 1 and path.is_file() and not path.stat().st_size:
+                continue
+            with files.opened(path, constants, dialect) as table:
+                try:
+                    self._add(table)
+                except InputError as error:
+                    if table.has_header or AS_LISTS[1] in error.options:
+                        raise
+                    raise InputError(error, *AS_LISTS) from None
+        with files.reporting(f"{next(iter(found))}{' and the other files' * (len(found) > 1)}"):
+            return self._finish()
 
-def file_fields(
-    path: FilePath, format: str, chosen: Mapping[str, Column], dialect: Dialect, notation: Notation
-) -> dict[str, Any]:
-    if format not in ("table", "lists"):
-        raise InputError(f"format must be 'table' or 'lists', not {format!r}")
-    with files.reporting(path) as file:
-        if format == "lists":
-            table = Table(["user", "item"], _list_blocks(file, dialect))
-            return table_fields(table, log_roles(table.names, chosen), notation)
-        wanted = [
-            name for name in chosen.values() if isinstance(name, str) and not name.isdecimal()
-        ]
-        with files.open_table(file, dialect, wanted) as table:
-            roles = _roles(table, chosen, dialect)
-            try:
-                return table_fields(table, roles, notation)
-            except InputError as error:
-                if table.has_header or LISTS_HINT in str(error):
-                    raise
-                raise InputError(f"{error}{LISTS_HINT}") from None
+    def read_table(self, table: Table) -> dict[str, Any]:
+        self._add(table)
+        return self._finish()
 
+    def _add(self, table: Table) -> None:
+        if len(table.names) < 2:
+            raise InputError(
+                "found one column, but a user and an item are needed; check ", Option("sep")
+            )
+        blocks = (block for block in table.blocks if len(block.column(0)))
+        if (block := next(blocks, None)) is None:
+            return
+        roles = self._find_roles(Columns(table, block.column))
+        for block in chain([block], blocks):  # noqa: B020
+            self._ticker.report(f"Read {self._rows:,} rows")
+            cells = {
+                role: Cells(block.column(at), table.names[at], block.place)
+                for role, at in roles.items()
+            }
+            if len((cells := self._without_guests(cells))["user"].values):
+                self._add_cells(cells, table.sep)
 
-def table_fields(table: Table, roles: Mapping[str, int], notation: Notation) -> dict[str, Any]:
-    """The fields of `Interactions` that the given columns hold."""
-    ids = {role: IdColumn() for role in ("user", "item") if role in roles}
-    amounts = {role: bytearray() for role in ("rating", "weight") if role in roles}
-    time = TimeColumn(notation.day_first, notation.decimal, table.sep)
-    cell_count, ticker = 0, Ticker()
-    for block in table.blocks:
-        ticker.report(f"Read {cell_count // len(roles):,} rows")
-        for role, at in roles.items():
-            cells = Cells(_plain(block.columns[at]), table.names[at], block.place)
-            if not len(cells.values):
-                break
-            cell_count += len(cells.values)
-            if role in ids:
-                ids[role].add(cells)
+    def _find_roles(self, columns: Columns) -> dict[str, int]:
+        roles = columns.find(self._reading.chosen(lambda name: bool(columns.named(name))))
+        if "event" not in roles:
+            self._reading.require_no_kinds(columns.shown)
+        elif not self._reading.uses_kinds:
+            at = roles.pop("event")
+            self._reading.note_unused_kinds(
+                columns.names[at], columns.sample(at).unique().to_pylist()
+            )
+        if not self._roles:
+            self._roles = set(roles) & set(ROLES)
+            columns.report(roles)
+        if odd := min(self._roles ^ (set(roles) & set(ROLES)), default=None):
+            problem = f"only some of the files have a column for the {odd}; "
+            raise InputError(problem, Option(odd, False), " ignores it")
+        return roles
+
+    def _without_guests(self, cells: Mapping[str, Cells]) -> dict[str, Cells]:
+        cells = {
+            **cells,
+            **{
+                role: replace(cells[role], values=as_ids(cells[role].values))
+                for role in self._skipped
+            },
+        }
+        no_user, no_item = (blank(cells[role].values) for role in self._skipped)
+        if not (no_user.any() or no_item.any()):
+            return cells
+        self._skipped["user"] += int(no_user.sum())
+        self._skipped["item"] += int((no_item & ~no_user).sum())
+        kept = np.flatnonzero(~(no_user | no_item))
+        return {role: column.take(kept) for role, column in cells.items()}
+
+    def _add_cells(self, columns: Mapping[str, Cells], sep: str | None) -> None:
+        self._rows += len(columns["user"].values)
+        for role, cells in columns.items():
+            if role in ("user", "item"):
+                self._ids[role].add(cells.values)
+            elif role == "event":
+                cells.require(~blank(cells.values), "is not a kind of event")
+                self._ids[role].add(as_ids(cells.values))
             elif role == "time":
-                clock = _plain(block.columns[roles["clock"]]) if "clock" in roles else None
-                time.add(cells if clock is None else with_clock(cells, clock))
-            elif role in amounts:
-                amounts[role] += quantities(cells, role, notation.decimal, table.sep).data
-    if not cell_count:
-        raise InputError(f"there is {'a header but ' if table.sep else ''}no row of data")
+                clock = columns.get("clock")
+                self._time.add(with_clock(cells, clock.values) if clock else cells, sep)
+            elif role != "clock":
+                # A view has no quantity; a label that is not set is a "no".
+                empty = np.nan if role == "rating" else 1 if "event" in columns else None
+                empty = 0 if is_label(cells.name) else empty
+                self._amounts[role] += quantities(cells, role, self._decimal, sep, empty).data
 
-    fields: dict[str, Any] = {}
-    for role, column in ids.items():
-        fields[f"{role}s"], fields[f"{role}_codes"] = column.finish()
-    for role, values in amounts.items():
-        fields[f"{role}s"] = np.frombuffer(values, np.float32)
-    if "time" in roles:
-        fields["times"], fields["ticks_per_second"] = time.finish()
-    if cell_count > _MANY_CELLS:
-        pa.default_memory_pool().release_unused()  # Arrow would keep the blocks' memory for itself.
-    return fields
-
-
-def _plain(values: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
-
-
-def _roles(table: Table, chosen: Mapping[str, Column], dialect: Dialect) -> dict[str, int]:
-    if len(table.names) < 2:
-        raise InputError("found one column, but a user and an item are needed; check sep=")
-    if not table.has_header:
-        chosen = _by_position(table, chosen, dialect)
-    try:
-        roles = log_roles(table.names, chosen)
-    except InputError as error:
-        guessed = table.has_header and dialect.header is None and str(error).startswith("no ")
-        raise InputError(f"{error}{' (header=False if that is data)' if guessed else ''}") from None
-    logger.info(
-        "Columns: %s; not used: %s",
-        ", ".join(f"{role}={table.names[at]}" for role, at in roles.items()),
-        ", ".join(str(name) for at, name in enumerate(table.names) if at not in roles.values())
-        or "none",
-    )
-    return roles
-
-
-def _by_position(
-    table: Table, chosen: Mapping[str, Column], dialect: Dialect
-) -> Mapping[str, Column]:
-    """The columns of a file without a header, unless its lines look like lists of items."""
-    rows, width = table.sample, len(table.names)
-    if chosen["user"] is None or chosen["item"] is None:
-        usual, cells = rows[0].width, len(rows[0].cells)
-        if odd := next((r for r in rows if r.width != usual and len(r.cells) != cells), None):
+    def _finish(self) -> dict[str, Any]:
+        total = self._rows + sum(self._skipped.values())
+        if not self._rows:
             raise InputError(
-                f"line {odd.line} has {odd.width} filled columns and line {rows[0].line} has "
-                f"{usual}, and there is no header{LISTS_HINT}"
+                "every row lacks a user or an item" if total else "there is no row of data"
             )
-        packed = width == 2 and any(
-            re.fullmatch(r"\d+([ ,]+\d+){2,}", row.cells[1]) for row in rows
-        )
-        if width > 4 + (chosen["weight"] is not None) or packed:
-            raise InputError(
-                f"without a header, give the columns' positions, as in user=0, item=1{LISTS_HINT}"
+        for role, count in self._skipped.items():
+            if count:
+                note = "Skipped %s of %s rows that have no %s" + " (guests)" * (role == "user")
+                logger.warning(note, f"{count:,}", f"{total:,}", role)
+        fields: dict[str, Any] = {
+            f"{role}s": np.frombuffer(one, np.float32) for role, one in self._amounts.items()
+        }
+        for role in ("user", "item"):
+            fields[f"{role}s"], fields[f"{role}_codes"] = self._ids.pop(role).finish(role)
+        if "event" in self._ids:
+            fields |= self._reading.of_kinds(
+                *self._ids.pop("event").finish("event"), fields.get("weights")
             )
-    elif width > 4:
-        return chosen
-    if dialect.header is None and not any(map(layout.is_number_or_date, rows[0].cells)):
-        logger.warning("Line %d is read as data; if it is a header, pass header=True", rows[0].line)
-    unnamed = all(chosen[role] is None for role in ("rating", "time", "weight"))
-    if width == 3 and unnamed and all(re.fullmatch(TIME_PATTERN, row.cells[-1]) for row in rows):
-        chosen = {**chosen, "time": 2}
-    return without_header(width, chosen)
-
-
-def _list_blocks(path: Path, dialect: Dialect) -> Iterator[Block]:
-    """Lines of a user followed by their items, as (user, item) rows."""
-    idle = 0
-    with files.open_chunks(path, dialect) as chunks:
-        first = next(chunks)
-        # Between plain numbers any punctuation separates, as in "7: 1, 2, 3".
-        numeric = not dialect.sep and re.fullmatch(r"[\d\s,;:|]+", first.text[:100_000])
-        sep = delimited.BLANKS if numeric else dialect.sep or layout.find_separator(first)
-        for chunk in chain([first], chunks):
-            if numeric:
-                chunk = chunk._replace(text=re.sub("[,;:|]", " ", chunk.text))
-            rows = [row for row in delimited.rows(chunk, sep) if any(row.cells)]
-            rows = rows[1:] if dialect.header and chunk.line == 1 else rows
-            lists = [[cell for cell in row.cells[1:] if cell] for row in rows]
-            idle += lists.count([])
-            owners = np.repeat(np.arange(len(rows)), np.fromiter(map(len, lists), int))
-            users = pa.array([row.cells[0] for row in rows], pa.string()).take(owners)
-            items = pa.array(lists, pa.list_(pa.string())).flatten()
-            lines = np.array([row.line for row in rows])[owners]
-            yield Block([users, items], lambda row, lines=lines: f"line {lines[row]}")  # type: ignore[misc]
-    if idle:
-        logger.warning("Lines that name a user but no item: %d", idle)
+        if "time" in self._roles:
+            fields["times"], fields["ticks_per_second"] = self._time.finish()
+        if self._rows > _MANY_ROWS:
+            pa.default_memory_pool().release_unused()  # Arrow would keep the blocks' memory.
+        return fields

@@ -1,8 +1,7 @@
-"""What every source of rows is turned into: named columns that arrive in blocks."""
+"""What every source of rows is turned into: named Arrow columns that arrive in blocks."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,37 +9,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
+from enmf.support.arrays import Ints, Mask
+
+NULLS = ("", " ", r"\N", "(not set)", "(none)", "(null)", "<null>", "<NA>")
+"""What databases and analytics tools write for no value, and nobody would choose as an ID."""
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+class Block(NamedTuple):
+    """Consecutive rows. `place` says where a row came from, for messages."""
 
-    @property
-    def width(self) -> int:
-        """The number of cells, up to the last one that is filled."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
-
-
-@dataclass(frozen=True)
-class Block:
-    """Consecutive rows, as Arrow columns. `place` says where a row came from, for messages."""
-
-    columns: Sequence[pa.Array]
+    column: Callable[[int], pa.Array]
     place: Callable[[int], str]
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     names: Sequence[Any]  # Positions from 0, if there is no header.
     blocks: Iterable[Block]
-    sample: Sequence[Row] = ()  # The first rows below the header.
     sep: str | None = None
 
     @property
     def has_header(self) -> bool:
-        return list(self.names) != list(range(len(self.names)))
+        return any(str(name) != str(at) for at, name in enumerate(self.names))
 
 
 @dataclass(frozen=True)
@@ -51,57 +41,48 @@ class Cells:
     name: Any
     place: Callable[[int], str]
 
-    def error(self, row: int, problem: str) -> InputError:
+    def take(self, rows: Ints) -> "Cells":
+        return Cells(self.values.take(rows), self.name, lambda row: self.place(rows[row]))
+
+    def error(self, row: int, *problem: str | Option) -> InputError:
         value = self.values[row].as_py()
         shown = "an empty cell" if value is None or value == "" else repr(str(value)[:60])
-        return InputError(f"{self.place(row)}, column {self.name!r}: {shown} {problem}")
+        return InputError(f"{self.place(row)}, column {self.name!r}: {shown} ", *problem)
 
-    def require(self, valid: Any, problem: str) -> None:
+    def require(self, valid: Mask, *problem: str | Option) -> None:
         """Raise an error about the first cell that is not valid."""
-        valid = np.asarray(valid)
         if not valid.all():
-            raise self.error(int(valid.argmin()), problem)
+            raise self.error(int(valid.argmin()), *problem)
 
 
 def cells_of(column: pd.Series) -> Cells:
     try:
         values = pa.array(column)
     except (pa.ArrowException, OverflowError, TypeError):  # Values of several types.
-        values = pa.array(column.astype(str))
+        text = [f"{one:.17g}" if isinstance(one, float) and one % 1 == 0 else one for one in column]
+        values = pa.array(pd.Series(text, dtype=object).astype(str))
+    return Cells(plain(values), column.name, lambda row: f"row {column.index[row]}")
+
+
+def plain(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, without the encodings that some of Arrow's functions do not take."""
     if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    return Cells(values, column.name, lambda row: f"row {column.index[row]}")
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if pa.types.is_dictionary(values.type):
+        return plain(values.dictionary).take(values.indices)
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
 def is_text(values: pa.Array) -> bool:
     return values.type in (pa.string(), pa.large_string())
 
 
-def matches(text: pa.Array, pattern: str) -> Any:
-    """A NumPy mask of the cells that match as a whole."""
+def matches(text: pa.Array, pattern: str) -> Mask:
+    """Which cells match as a whole."""
     return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False))
 
 
-def block_of(rows: Sequence[Row], width: int, hint: str = "") -> Block:
-    """Rows of text as a block. Short rows get empty cells; a long one is an error."""
-    for row in rows:
-        if len(row.cells) > width and row.width > width:
-            raise InputError(f"line {row.line} has {row.width} fields instead of {width}{hint}")
-    columns = [
-        pa.array([cells[at] if at < len(cells) else "" for _, cells in rows], pa.string())
-        for at in range(width)
-    ]
-    return Block(columns, lambda row: f"line {rows[row].line}")
-
-
-def tidied(block: Block, names: Sequence[Any]) -> Block:
-    """A block of text without spaces around cells, empty rows, or repeats of the header."""
-    columns = [pc.utf8_trim_whitespace(column) for column in block.columns]
-    void = np.zeros(len(columns[0]), bool)
-    for cells in ([""] * len(names), names):
-        if isinstance(cells[0], str) and pc.any(pc.equal(columns[0], cells[0])).as_py():
-            void |= np.asarray(reduce(pc.and_, map(pc.equal, columns, cells)))
-    if not void.any():
-        return Block(columns, block.place)
-    kept = np.flatnonzero(~void)
-    return Block([column.take(kept) for column in columns], lambda row: block.place(kept[row]))
+def blank(values: pa.Array) -> Mask:
+    if not is_text(values):
+        return np.asarray(values.is_null(nan_is_null=True))
+    return np.asarray(pc.is_in(values, pa.array([None, *NULLS], values.type)))
