@@ -25,6 +25,12 @@ def test_python_examples(page, tmp_path, monkeypatch, capsys):
     assert "rank" in capsys.readouterr().out
 
 
+def test_selection(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(examples("docs/selection.md", "python"), {})
+    assert "trending" in capsys.readouterr().out
+
+
 def test_adding_a_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from enmf.core.factor_model import FactorModel
 from enmf.core.layers import Table
 from enmf.ranking.factors import Factors, SameRow
+from enmf.support.arrays import Array
 
 
 class MostPopular(FactorModel):
@@ -18,8 +19,11 @@ class MostPopular(FactorModel):
     def create_weights(self) -> None:
         self.counts = Table(self.num_items, 1, name="counts", trainable=False)
 
+    def item_counts(self) -> Array:
+        return self.data.popularity
+
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
-        counts = tf.constant(self.data.popularity[:, None], tf.float32)
+        counts = tf.constant(self.item_counts()[:, None], tf.float32)
         self.counts.assign(counts)
         # The squared error of the item means, which rank as the counts do.
         return {"loss": tf.reduce_sum(counts * (1 - counts / self.num_users))}

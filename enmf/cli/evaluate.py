@@ -27,6 +27,7 @@ def define(flags: Flags) -> None:
     absl_flags.DEFINE_alias("data", "test", flags)
     flags.add_list("metrics", METRICS_HELP)
     flags.add_text("exclude_pairs", "A log of pairs that are not ranked, such as validation data.")
+    flags.add_switch("exclude_seen", "--noexclude_seen measures lists that may repeat items.", True)
     flags.add_switch("per_user", "Give each user's ranking metrics instead of their means.")
     outputs.define(flags)
     inputs.define_reader(flags)
@@ -39,7 +40,7 @@ def main(flags: Flags) -> None:
     ranker = loading.ranker(flags)
     test = inputs.read_log(flags, flags.test, ranker.data.min_rating)
     exclude = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs)
-    result = ranker.measure(ranker.held_out(test, exclude, flags.metrics))
+    result = ranker.measure(ranker.held_out(test, exclude, flags.metrics, flags.exclude_seen))
     if "users" in result.counts:
         logger.info("Ranked for %s users", f"{result.counts['users']:,}")
     if not flags.per_user:

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from enmf.selection.watching import new_folder
 from enmf.support.fingerprint import fingerprint
 from enmf.support.progress import Ticker
 
@@ -33,8 +34,8 @@ class Progress(keras.callbacks.Callback):
 
 
 def run_folder(logdir: str, name: str, *facts: Any) -> Path:
-    """A folder of its own for each model, settings and data, so that curves do not mix."""
-    return Path(logdir, re.sub(r"[^\w+-]", "-", f"{name}-{fingerprint(facts)[:6]}"))
+    """A new folder, named after the model, the settings and the data."""
+    return new_folder(Path(logdir, re.sub(r"[^\w+-]", "-", f"{name}-{fingerprint(facts)[:6]}")))
 
 
 def board_callbacks(folder: Path, name: str) -> list[keras.callbacks.Callback]:

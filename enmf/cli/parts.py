@@ -1,7 +1,7 @@
-"""Which rows `enmf train` learns from, validates on and tests on."""
+"""Which rows `train`, `tune` and `compare` learn from, validate on and test on."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,62 +9,92 @@ import numpy as np
 from enmf.cli import inputs
 from enmf.cli.options import Flags
 from enmf.interactions import Interactions, holdout
+from enmf.interactions.holdout import Split
+from enmf.selection.splits import sealed
 
 logger = logging.getLogger("enmf")
 
 
 class Parts(NamedTuple):
-    everything: Interactions
     train: Interactions
     validation: Interactions | None
     test: Interactions
     """Empty if nothing can be held out."""
+    kind: str
+    """Of hold-out; that of the flag if the test part is a file."""
+    words: str
 
 
-def split(flags: Flags, log: Interactions, task: str, learned: Any = None) -> Parts:
-    """The parts. No pair that a loaded model has `learned` is held out."""
-    files = {
-        name: inputs.read_log(flags, path, log.min_rating)
-        for name, path in flags.values_of(*flags.given("validation", "test")).items()
-    }
-    everything, train, validation = log, log, files.get("validation")
-    for part in files.values() if flags.out and flags.refit else ():
-        everything = everything.concat(part)
+def define(flags: Flags) -> None:
+    flags.add_choice(
+        "holdout",
+        "What to test on: the last period, each user's last basket or last item, or a random "
+        "part. By default it follows from the log's times.",
+        holdout.KINDS,
+    )
+    flags.add_text("test_from", "Hold out the events from this date on, as in 2024-03-01.")
+    flags.add_count("periods", "Hold out so many last periods, one after the other.", 1)
+    flags.add_switch("exclude_seen", "--noexclude_seen judges lists that may repeat items.", True)
+
+
+def check(flags: Flags, *files: str) -> None:
+    """Periods have no use beside a flag that names the held-out rows."""
+    for name in flags.given(*files):
+        flags.forbid(["test_from", "periods"], f"with --{name}")
+    if flags.holdout not in ("auto", "period"):
+        flags.forbid(["test_from", "periods"], f"with --holdout={flags.holdout}")
+
+
+def splits(flags: Flags, log: Interactions, task: str) -> Iterator[Split]:
+    options = flags.values_of("periods", "test_from", "seed")
+    return holdout.hold_outs(log, flags.holdout, ratings=task == "rating", **options)
+
+
+def read_files(flags: Flags, log: Interactions) -> dict[str, Interactions]:
+    paths = flags.values_of(*flags.given("validation", "test"))
+    return {name: inputs.read_log(flags, path, log.min_rating) for name, path in paths.items()}
+
+
+def for_training(
+    flags: Flags, log: Interactions, files: dict[str, Interactions], task: str, learned: Any
+) -> Iterator[Parts]:
+    """The parts for each period. No pair that a loaded model has `learned` is held out."""
+
+    def ready(split: Split, purpose: str) -> Split:
+        return sealed(split if learned is None else _unlearned(split, learned), purpose)
+
+    def with_validation(split: Split, validation: Interactions | None) -> Parts:
+        train = split.train
+        if validation is None and flags.patience and len(split.test):
+            inner = holdout.hold_out(train, split.kind, seed=flags.seed, ratings=task == "rating")
+            train, validation = ready(inner, "Validation data")[:2]
+        return Parts(train, validation or None, split.test, split.kind, split.words)
+
+    validation = files.get("validation")
     if "test" in files:
-        test = files["test"]
+        yield with_validation(Split(log, files["test"], flags.holdout, "--test"), validation)
     elif validation is not None and not flags.patience:
-        test, validation = validation, None
         logger.info("Test data: --validation, which chooses nothing without --patience")
+        yield Parts(log, None, validation, flags.holdout, "--validation")
     else:
-        train, test = hold_out(log, task, flags.seed, "Test data", learned)
-    # Curves may follow an automatic test part, since they choose nothing; a test file stays unseen.
-    if validation is None and (flags.patience or (flags.logdir and "test" in files)):
-        train, validation = hold_out(train, task, flags.seed, "Validation data", learned)
-    return Parts(everything, train, validation or None, test)
+        for split in splits(flags, log, task):
+            yield with_validation(ready(split, "Test data"), validation)
 
 
-def hold_out(
-    log: Interactions, task: str, seed: int, purpose: str, learned: Any = None
-) -> tuple[Interactions, Interactions]:
-    # Holding out only liked rows would test a rating model on high ratings alone.
-    source = log.with_min_rating(None) if task == "rating" else log
-    rest, held, _, how, _ = holdout.hold_out(source, "last", seed=seed)
-    if learned is not None:
-        held = held.take(~_known(held, learned))
-        rest = source.take(~_among(source, held))
-        how += ", where it is new to the model"
-    if len(held):
-        logger.info("%s: %s", purpose, how)
-    return replace(rest, min_rating=log.min_rating), replace(held, min_rating=log.min_rating)
+def _unlearned(split: Split, learned: Any) -> Split:
+    """Move the pairs that a model knows back to training, each with its first event alone."""
+    test = split.test
+    users, items = learned.users.codes_of(test.users), learned.items.codes_of(test.items)
+    known = learned.seen.find(users[test.user_codes], items[test.item_codes]) >= 0
+    events = test.take(known).events()
+    order = np.arange(len(events)) if events.times is None else np.argsort(events.times)
+    keys = _keys(events)[order]
+    first = np.unique(keys, return_index=True)[1]
+    first = order[first[~np.isin(keys[first], _keys(split.train))]]
+    train = split.train.concat(events.take(np.sort(first))) if len(first) else split.train
+    words = f"{split.words}, where new to the model"
+    return split._replace(train=train, test=test.take(~known), words=words)
 
 
-def _known(log: Interactions, learned: Any) -> Any:
-    users, items = learned.users.codes_of(log.users), learned.items.codes_of(log.items)
-    return learned.seen.find(users[log.user_codes], items[log.item_codes]) >= 0
-
-
-def _among(log: Interactions, held: Interactions) -> Any:
-    """Which rows of `log` are in `held`, which has at most one for each user."""
-    held_item = np.full(len(log.users), -1, np.int32)
-    held_item[held.user_codes] = held.item_codes
-    return held_item[log.user_codes] == log.item_codes
+def _keys(log: Interactions) -> Any:
+    return log.user_codes * np.int64(len(log.items)) + log.item_codes

@@ -1,62 +1,105 @@
-"""A trained model's metrics beside those of a trivial baseline."""
+"""What `train` and `compare` show of their results: in the terminal, and as a page."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from enmf import registry
-from enmf.cli.parts import Parts
+from enmf.cli import inputs, names, outputs
+from enmf.cli.options import Flags
 from enmf.errors import InputError
-from enmf.evaluation.metrics import DEFAULTS, OF_ERRORS
-from enmf.selection.splits import some_users
+from enmf.interactions import Vocabulary
+from enmf.selection.baselines import BASELINES
 
-logger = logging.getLogger("enmf")
+if TYPE_CHECKING:
+    from enmf.selection.assessment import Assessment
+    from enmf.selection.standings import Standings
 
 MOST_USERS = 10_000
-_MOST_RANKING_WORK = 2e10  # Multiply-adds, for a model that scores pair by pair: some seconds.
+MARGINS = "+- gives the 95% interval over test users."
 
 
-class Report(NamedTuple):
-    table: pd.DataFrame
-    loses_to: str | None
-    """The baseline, if it has the better NDCG or, for a rating model, RMSE."""
+def define(flags: Flags) -> None:
+    flags.add_text("report", "An .html file for the metrics by period, and examples of the lists.")
+    names.define(flags)
 
 
-def measure(model: Any, name: str, parts: Parts, metrics: Sequence[str], seed: int) -> Report:
-    def measured(one: Any, names: Sequence[str], users: int) -> Any:
-        test = some_users(parts.test, users, seed)
-        return one.measure(one.held_out(test, parts.validation, names))
+def check(flags: Flags) -> None:
+    if flags.report is None:
+        flags.forbid(["item_names", "name_column"], "without --report")
+        return
+    if Path(flags.report).suffix != ".html":
+        raise InputError(f"--report must end in .html, not {flags.report}")
+    outputs.check_file(Path(flags.report), inputs.check_files(flags))
 
-    errors = [metric for metric in metrics if metric in OF_ERRORS]
-    of_lists = [metric for metric in metrics if metric not in OF_ERRORS]
-    rows: dict[str, dict[str, float]] = {name: {}}
-    verdicts = []
 
-    def beside(baseline: str, names: Sequence[str], users: int) -> None:
-        ours = measured(model, names, users)
-        trivial = registry.create(baseline)
-        trivial.fit(replace(model.data, log=parts.train), verbose=0)
-        theirs = measured(trivial, names, users)
-        rows[name] |= ours
-        rows.setdefault(baseline, dict(theirs))
-        verdicts.append(baseline if ours.loss > theirs.loss else None)
-        if "users" in ours.counts:
-            logger.info("Ranked all items for %s users", f"{ours.counts['users']:,}")
+def item_names(flags: Flags, items: Vocabulary) -> dict[Any, str]:
+    found = names.read(flags, items)
+    return {} if found is None else dict(zip(items, found, strict=True))
 
-    if model.task == "ranking":
-        beside("mostpopular", of_lists or DEFAULTS["ranking"], MOST_USERS)
-    else:
-        baseline = "globalmean" if name in ("biases", "globalmean") else "biases"
-        beside(baseline, errors or DEFAULTS["rating"], MOST_USERS)
-        users = int(_MOST_RANKING_WORK / (model.num_items * model.work_per_pair()))
-        try:
-            if users < 1:
-                raise InputError("this model takes too long to rank all items")
-            beside("mostpopular", of_lists or DEFAULTS["ranking"], min(users, MOST_USERS))
-        except InputError as error:
-            logger.warning("No ranking metrics: %s", error)
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model").reset_index()
-    return Report(table, verdicts[0])
+
+def show(assessment: Assessment) -> None:
+    """A table for each kind of list. A rating model's errors stand beside the first."""
+    from enmf.selection.standings import ALL_ITEMS, RATINGS
+
+    sections = list(assessment.standings.values())
+    together = 2 if sections[0].title == RATINGS else 1
+    for group in (sections[:together], *([one] for one in sections[together:])):
+        if ALL_ITEMS in assessment.standings:
+            print(f"{' and '.join(one.title for one in group).capitalize()}:")
+        table = pd.concat([one.table() for one in group], axis=1)
+        outputs.show(table.rename(columns=_heading).rename_axis("model").reset_index())
+        print()
+        for standings in group:
+            show_lead(standings, assessment.name)
+        print("\n" * (group[-1] is not sections[-1]), end="")
+    print(*notes(assessment), MARGINS, sep="\n", flush=True)
+
+
+def _heading(column: str) -> str:
+    return "+-" if column.endswith(" margin") else column
+
+
+def show_lead(standings: Standings, label: str) -> None:
+    if lead := standings.lead(label, BASELINES):
+        print(f"{lead}.")
+    for period in standings.periods if len(standings.periods) > 1 else ():
+        if lead := standings.lead(label, BASELINES, period):
+            print(f"  In {period}, over {lead.rival}: {lead.size}.")
+
+
+def held_out(periods: Iterable[str]) -> str:
+    first, *later = periods
+    return f"Held out: {first}" + (f", and {len(later)} more after it, in turn." if later else ".")
+
+
+def notes(assessment: Assessment) -> list[str]:
+    from enmf.selection.standings import ALL_ITEMS, RATINGS
+
+    found = [held_out(next(iter(assessment.standings.values())).periods)]
+    chances = [
+        f"{assessment.chance(title):.4f} on {title.lower()}"
+        for title in assessment.standings
+        if title != RATINGS
+    ]
+    if chances:
+        metric = list(assessment.standings.values())[-1].decisive
+        found.append(f"Random lists would have {metric} {' and '.join(chances)}.")
+    if ALL_ITEMS in assessment.standings:
+        found.append(
+            f"{assessment.repeats:.0%} of the held-out items are repeats. `enmf recommend` lists "
+            "new items, and with --noexclude_seen all items."
+        )
+    return found
+
+
+def write(flags: Flags, assessment: Assessment, doubt: str, names: dict[Any, str]) -> None:
+    from enmf.selection.page import write_page
+
+    sections = list(assessment.standings.values())
+    found = [f"Warning: {doubt}."] * bool(doubt) + (notes(assessment) if sections else [])
+    title = f"{assessment.name} on {Path(flags.data).name if flags.data else 'generated data'}"
+    write_page(flags.report, title, [note.replace("`", "") for note in found], sections, names)

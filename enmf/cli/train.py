@@ -1,12 +1,13 @@
 """enmf train [--data=clicks.csv] [--model=enmf-ls] [--out=model.keras]
 
-Holds out some data, and prints the model's metrics on it beside a trivial baseline. With --out, it
+Holds out some data, and prints the model's metrics on it beside simple baselines. With --out, it
 then trains on all the data and saves that model. Without --data, it runs on generated data.
 """
 
 import gc
 import logging
 import time
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from enmf.cli.evaluate import METRICS_HELP
 from enmf.cli.options import Flags
 from enmf.errors import InputError
 from enmf.interactions import Interactions
+from enmf.selection.baselines import share_of_repeats
 from enmf.selection.splits import some_users
 
 logger = logging.getLogger("enmf")
@@ -27,12 +29,13 @@ def define(flags: Flags) -> None:
     flags.add_repeated("hparams", "The model's settings, as in dim=128,dropout=0.5.")
     flags.add_text("load", "A saved model to go on training, on its log and the rows added since.")
     flags.add_text("out", "Where to save the model: a name that ends in .keras.")
-    flags.add_switch("force", "Replace --out even with a model that loses to the baseline.")
+    flags.add_switch("force", "Replace --out even with a model that is clearly poor.")
     flags.add_switch(
         "refit", "--norefit saves the measured model, which lacks the test rows.", True
     )
     flags.add_text("test", "A log to test on, instead of a part of --data.")
     flags.add_text("validation", "A log for the curves and for --patience.")
+    parts.define(flags)
     flags.add_list("metrics", METRICS_HELP)
     flags.add_count("epochs", "By default the model's own number.", least=0)
     flags.add_count("batch_size", "By default derived from the data.")
@@ -40,6 +43,7 @@ def define(flags: Flags) -> None:
     flags.add_count("seed", "For the split and the model.", 0, least=0)
     flags.add_text("logdir", "A folder for TensorBoard, and for the checkpoints of --resume.")
     flags.add_switch("resume", "With --logdir, the same command goes on after a kill.", True)
+    report.define(flags)
     cluster.define(flags)
     inputs.define_reader(flags)
 
@@ -71,10 +75,13 @@ def _checked_settings(flags: Flags) -> dict[str, Any]:
     """A new model's settings, after the checks that need no data and no other worker."""
     if not flags.out:
         flags.forbid(["force", "refit"], "without --out")
+    parts.check(flags, "test", *["validation"] * (not flags.patience))
     outputs.check(flags, [".keras"])
+    report.check(flags)
     if flags.load:
         flags.require("data")
         flags.forbid(["hparams"], "with --load: a saved model keeps its settings")
+        flags.forbid(["periods"], "with --load: a saved model has learned the earlier ones")
         return {}
     settings = hparams.parse(",".join(filter(None, flags.hparams)))
     loading.check_name(flags.model)
@@ -98,25 +105,45 @@ class _Run:
         self._flags, self._replicas, self._settings = flags, replicas, settings
         self._name: str = flags.model
         self._epochs: int | None = flags.epochs
+        self._holdout: str = flags.holdout
         self._checkpoints: list[Any] = []
 
     def measured_model(self) -> tuple[Any, Interactions | None]:
         """The model of the training part, and the whole log if another is to learn from that."""
+        from enmf.selection.assessment import Assessment
+
         flags, model = self._flags, self._starting_model()
         model.compile(metrics=flags.metrics)
         learned = model.data if flags.load else None
         log = inputs.read_data(flags, learned and learned.min_rating)
-        data = parts.split(flags, log, model.task, learned)
-        if len(data.test):
-            self.fit_watched(model, data)
-        self._replicas.from_chief(lambda: self._judge(model, data))
-        return model, data.everything if not len(data.test) or (flags.out and flags.refit) else None
+        files, names = parts.read_files(flags, log), report.item_names(flags, log.items)
+        options = flags.values_of("exclude_seen", "seed")
+        options |= {"users": report.MOST_USERS, "with_samples": bool(flags.report)}
+        assessment = Assessment(self._name, model.metrics_names[1:], **options)
+        measured = False
+        for data in parts.for_training(flags, log, files, model.task, learned):
+            if measured := len(data.test) > 0:
+                self._holdout = data.kind
+                model = model if flags.load else self._new_model()
+                self.fit_watched(model, data)
+                self._replicas.from_chief(partial(_assess, assessment, model, data))
+        self._replicas.from_chief(lambda: self._judge(assessment, names))
+        if flags.out and flags.refit:
+            return model, reduce(Interactions.concat, files.values(), log)
+        return model, None if measured else log
 
     def final_model(self, everything: Interactions) -> Any:
-        model = self._starting_model()
-        if not self._flags.load:
-            model.compile(metrics=self._flags.metrics)
-        self.fit(model, everything, "all the data")
+        model = self._starting_model() if self._flags.load else self._new_model()
+        self.fit(model, everything, "all the data", self._epochs)
+        return model
+
+    def _new_model(self) -> Any:
+        from enmf.selection.recipe import Recipe
+
+        model = (
+            Recipe.of(self._name).with_settings(self._settings).with_holdout(self._holdout).make()
+        )
+        model.compile(metrics=self._flags.metrics)
         return model
 
     def _starting_model(self) -> Any:
@@ -125,21 +152,22 @@ class _Run:
             model = loading.load(flags, compile=True)
             self._name = _registered_name(model)
         else:
-            model = registry.create(flags.model, **self._settings)
+            model = self._new_model()
         if "batch_size" not in model.declared:
             flags.forbid(["batch_size"], f"with {self._name}, which trains on all the data at once")
         return model
 
-    def _judge(self, model: Any, data: parts.Parts) -> None:
-        """Show the model beside its baseline. A doubtful model must not replace a saved one."""
-        flags, name = self._flags, self._name
+    def _judge(self, assessment: Any, names: dict[Any, str]) -> None:
+        """Show the model beside its baselines. A doubtful model must not replace a saved one."""
+        flags = self._flags
         doubt = (
             f"the model cannot be measured, as no {'new ' * bool(flags.load)}row can be held out"
         )
-        if len(data.test):
-            result = report.measure(model, name, data, model.metrics_names[1:], flags.seed)
-            outputs.show(result.table)
-            doubt = f"{name} loses to {result.loses_to} on this data" if result.loses_to else ""
+        if assessment.standings:
+            report.show(assessment)
+            doubt = assessment.doubt()
+        if flags.report:
+            report.write(flags, assessment, doubt, names)
         if doubt and flags.out and Path(flags.out).exists() and not flags.force:
             self.discard_checkpoints()
             raise InputError(f"{doubt}, so {flags.out} was kept; --force replaces it")
@@ -158,17 +186,20 @@ class _Run:
             stop = keras.callbacks.EarlyStopping(patience=flags.patience, restore_best_weights=True)
             callbacks.append(stop)
         if flags.logdir:
-            watched = watched or data.test
+            # Curves choose nothing, so they may follow a held-out part. A test file stays unseen.
+            if watched is None and not flags.test and _has_new_items(data):
+                watched = data.test
             facts = [model.get_config(), flags.values_of("epochs", "batch_size", "patience")]
-            facts += [data.train.checksum(), watched.checksum(), model.epochs_trained]
-            folder = monitoring.run_folder(flags.logdir, self._name, *facts)
+            facts += [data.train.checksum(), data.test.checksum(), model.epochs_trained]
+            make = partial(monitoring.run_folder, flags.logdir, self._name, *facts)
+            folder = Path(self._replicas.from_chief(lambda: str(make())))
             callbacks += monitoring.board_callbacks(folder, self._name)
             logger.info("Logging to %s; see `tensorboard --logdir=%s`", folder, flags.logdir)
         sample = (
             some_users(watched, report.MOST_USERS, flags.seed) if watched and callbacks else None
         )
         rows = f"{len(data.train):,} interactions"
-        self.fit(model, data.train, rows, callbacks=callbacks, validation_data=sample)
+        self.fit(model, data.train, rows, flags.epochs, callbacks=callbacks, validation_data=sample)
         settings = model.settings.items()
         rounded = {n: float(f"{one:.4g}") if type(one) is float else one for n, one in settings}
         logger.info("Settings: %s", hparams.format(rounded))
@@ -176,7 +207,9 @@ class _Run:
             self._epochs = stop.best_epoch + 1
             logger.info("The best epoch on the validation data was %d", self._epochs)
 
-    def fit(self, model: Any, log: Interactions, what: str, **options: Any) -> None:
+    def fit(
+        self, model: Any, log: Interactions, what: str, epochs: int | None, **options: Any
+    ) -> None:
         from enmf.cli.monitoring import Progress
         from enmf.core.resume import Resume
 
@@ -187,12 +220,22 @@ class _Run:
             self._checkpoints.append(Resume(Path(flags.logdir, "checkpoints"), keep=True))
             options["callbacks"].append(self._checkpoints[-1])
         with self._replicas.scope():
-            model.fit(log, epochs=self._epochs, batch_size=flags.batch_size, verbose=0, **options)
+            model.fit(log, epochs=epochs, batch_size=flags.batch_size, verbose=0, **options)
         logger.info("Trained %s on %s in %.1f s", self._name, what, time.monotonic() - start)
 
     def discard_checkpoints(self) -> None:
         for checkpoint in self._checkpoints:
             checkpoint.discard()
+
+
+def _assess(assessment: Any, model: Any, data: parts.Parts) -> None:
+    from enmf.selection.runs import Parts
+
+    assessment.add(model, Parts(data.train, data.test, data.validation), data.words)
+
+
+def _has_new_items(data: parts.Parts) -> bool:
+    return share_of_repeats(data.train, data.test) < 1
 
 
 def _show_examples(model: Any) -> None:

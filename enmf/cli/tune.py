@@ -1,7 +1,7 @@
 """enmf tune --data=clicks.csv [--model=enmf-ls] [--trials=30]
 
 Searches a model's settings on validation data, and prints the best as flags for `enmf train`. The
-rows that `enmf train` tests on, with the same --data and --seed, take no part in the search.
+rows that `enmf train` tests on, with the same data and hold-out, take no part in the search.
 """
 
 import logging
@@ -10,6 +10,7 @@ import enmf
 from enmf import hparams, registry
 from enmf.cli import inputs, loading, outputs, parts
 from enmf.cli.options import Flags
+from enmf.selection.splits import sealed
 
 logger = logging.getLogger("enmf")
 
@@ -19,6 +20,7 @@ def define(flags: Flags) -> None:
     flags.add_text("model", loading.MODEL_HELP, loading.DEFAULT_MODEL)
     flags.add_repeated("hparams", "Settings that stay fixed, as in dim=128.")
     flags.add_text("validation", "A log to validate on, instead of a part of --data.")
+    parts.define(flags)
     flags.add_text("metric", "What to improve. By default ndcg@10, or rmse for a rating model.")
     flags.add_count("trials", "In all, counting those of a resumed search.", 30)
     flags.add_number("timeout", "Seconds after which no further trial starts.")
@@ -30,6 +32,7 @@ def define(flags: Flags) -> None:
 
 
 def main(flags: Flags) -> None:
+    parts.check(flags, "validation")
     outputs.check(flags)
     loading.check_name(flags.model)
     fixed = hparams.parse(",".join(filter(None, flags.hparams)))
@@ -38,10 +41,15 @@ def main(flags: Flags) -> None:
     log = inputs.read_data(flags)
     validation = flags.validation and inputs.read_log(flags, flags.validation, log.min_rating)
     if validation is None:
-        log, _ = parts.hold_out(log, kind.task, flags.seed, "Kept for `enmf train` to test on")
+        purpose = "Kept for `enmf train` to test on" + ", with all after it" * (flags.periods > 1)
+        log = sealed(next(parts.splits(flags, log, kind.task)), purpose).train
     options = flags.values_of("metric", "trials", "timeout", "max_epochs", "seed", "logdir")
+    options |= flags.values_of("holdout", "exclude_seen")
     best = enmf.tune(flags.model, log, validation, settings=fixed, **options)
     logger.info("The best validation %s is %.4f. For `enmf train`:", best.metric, best.value)
     print(f"--model={flags.model}\n--hparams={best.hparams}")
+    if validation is None and (given := flags.given("holdout", "test_from", "periods", "seed")):
+        same = " ".join(flags[name].serialize() for name in given)
+        logger.info("Give `enmf train` %s too, so that it tests on rows that chose nothing", same)
     if flags.out is not None:
         outputs.write(flags, best.trials)

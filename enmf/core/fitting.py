@@ -139,7 +139,7 @@ class Fit:
         model.check_side(log.side)
         if not fresh:
             log = log.reindexed(old.users.extended(log.users), old.items.extended(log.items))
-        data = TrainingSet.of(log, model.task)
+        data = TrainingSet.of(log, model.task).with_trend()
         if model.task == "rating" and not len(data.seen):
             raise InputError(f"{self._name} predicts ratings, but every rating is blank")
         if model.task == "ranking" and data.liked is not None and not data.liked.any():

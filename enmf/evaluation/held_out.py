@@ -9,6 +9,7 @@ import pandas as pd
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics
 from enmf.interactions import Interactions, Vocabulary
+from enmf.interactions.splits import targets
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import Candidates, TopK
 from enmf.support.arrays import Floats, Ints
@@ -23,7 +24,7 @@ _NOTES = {
     "repeated_pairs": "%s test pairs are also in the training or excluded data, and were left out",
     "unknown_users": "%s test users have no training data",
     "unknown_items": "%s test items are unknown to the model",
-    "users_without_relevant": "%s test users have no liked test item, and were not ranked",
+    "users_without_relevant": "%s test users have no test item that counts, and were not ranked",
 }
 
 
@@ -55,7 +56,7 @@ class HeldOut:
     """Test rows in a model's codes.
 
     Ranking leaves out users with no training data, and counts an unknown item as a miss. Rating
-    metrics use every row, with -1 for an unknown code. Neither tests a pair that was trained on.
+    metrics use every row, with -1 for an unknown code. Neither tests a pair that lists leave out.
     """
 
     def __init__(
@@ -79,6 +80,7 @@ class HeldOut:
             one for one in (consumed, seen, Cells.empty(shape)) if one is not None
         )
         if exclude is not None:
+            exclude = exclude if exclude.consumed is None else exclude.take(exclude.consumed)
             more = Cells.from_pairs(*_recoded(exclude, users, items), shape)
             self._excluded = self._excluded.union(more)
 
@@ -90,7 +92,10 @@ class HeldOut:
             raise InputError("the test data has no rows")
         if not novel.any():
             advice = Option("split", words="split the log first")
-            raise InputError("every test pair is also in the training or excluded data: ", advice)
+            problem = "every test pair is also in the training or excluded data: "
+            raise InputError(
+                problem, advice, ". Repeats count with ", Option("exclude_seen", False)
+            )
         self.counts = {
             "repeated_pairs": int(np.count_nonzero(~novel)),
             "unknown_users": len(np.unique(test.user_codes[rows < 0])),
@@ -99,9 +104,12 @@ class HeldOut:
         if len(self._at_k) < len(names):
             if test.ratings is None:
                 raise InputError("rmse and mae need test data with a rating column")
-            self._rated = rows[novel], columns[novel], test.ratings[novel]
+            rated = novel if test.rated is None else novel & test.rated
+            if not rated.any():
+                raise InputError("rmse and mae need test rows with a rating, and all are blank")
+            self._rated = rows[rated], columns[rated], test.ratings[rated]
         if self._at_k:
-            relevant = novel & (rows >= 0) & (True if test.liked is None else test.liked)
+            relevant = novel & (rows >= 0) & (True if (wanted := targets(test)) is None else wanted)
             if not relevant.any():
                 raise InputError("no test user has both training data and a liked test item")
             self._users, self._relevant_counts = np.unique(rows[relevant], return_counts=True)
@@ -131,6 +139,15 @@ class HeldOut:
             result.loss = float(np.mean(errors**2))
             result |= {name: of(errors) for name, of in metrics.OF_ERRORS.items() if name in result}
         return result
+
+    def chance(self, k: int) -> float:
+        """The mean NDCG@k of lists that are drawn at random from what a user may be shown."""
+        eligible = self._excluded.shape[1] - self._excluded.counts[self._users]
+        k = min(k, int(max(eligible.max(), self._relevant_counts.max())))
+        gains = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
+        hit_rates = self._relevant.counts[self._users] / np.maximum(eligible, 1)
+        found, ideal = (gains[np.minimum(n, k)] for n in (eligible, self._relevant_counts))
+        return float(np.mean(hit_rates * found / ideal))
 
     def _measure_lists(self, rank: Lister, result: Evaluation) -> None:
         longest = max(k for _, k in self._at_k.values())

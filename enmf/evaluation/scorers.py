@@ -18,24 +18,34 @@ def evaluate(
     train: Any = None,
     exclude: Any = None,
     metrics: Sequence[str] | None = None,
+    exclude_seen: bool = True,
 ) -> Evaluation:
     """The metrics of a trained model, or of a function, as a dict with `per_user` and `counts`.
 
     The function takes an array of user IDs, and returns one row of scores for each, with a column
     for each of `train.items` (without `train`, `test.items`; the parts of a split have the same).
-    The pairs of `train` and `exclude` are not ranked. A model knows its own training data.
+    The pairs of `exclude` are not ranked, nor, with `exclude_seen`, those that were consumed in
+    `train`. A model knows its own training data.
     """
     if hasattr(scorer, "held_out"):
-        return scorer.measure(scorer.held_out(test, exclude, metrics))
+        return scorer.measure(scorer.held_out(test, exclude, metrics, exclude_seen))
     test = Interactions.coerce(test)
     known = test if train is None else Interactions.coerce(train)
-    seen = (
-        None if train is None else Cells.group(known.user_codes, known.item_codes, known.shape)[0]
-    )
+    seen = None if train is None else _cells(known)
+    consumed = None
+    if not exclude_seen:
+        consumed = Cells.empty(known.shape)
+    elif train is not None and known.consumed is not None:
+        consumed = _cells(known.take(known.consumed))
     exclude = None if exclude is None else Interactions.coerce(exclude)
-    held_out = HeldOut(test, known.users, known.items, seen, exclude, checked(metrics, "ranking"))
+    names = checked(metrics, "ranking")
+    held_out = HeldOut(test, known.users, known.items, seen, exclude, names, consumed=consumed)
 
     def rank(users: Ints, candidates: Candidates) -> TopK:
         return top_k_in_blocks(lambda block: scorer(known.users.decode(block)), users, candidates)
 
     return held_out.measure(rank)
+
+
+def _cells(log: Interactions) -> Cells:
+    return Cells.group(log.user_codes, log.item_codes, log.shape)[0]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -17,6 +18,6 @@ def paired_p_value(first: Sequence[pd.Series], second: Sequence[pd.Series]) -> f
     differences = pd.concat(by_run).groupby(level=0).sum().to_numpy(float)
     if len(differences) < 2:
         return math.nan
-    if not (error := differences.std(ddof=1) / math.sqrt(len(differences))) > 0:
+    if not np.ptp(differences) > 1e-12 * np.abs(differences).max():  # The test needs a spread.
         return float(not differences.any())
-    return float(2 * stats.t.sf(abs(differences.mean()) / error, len(differences) - 1))
+    return float(stats.ttest_1samp(differences, 0).pvalue)

@@ -19,7 +19,8 @@ _HOUR, _DAY = 3600, 86_400
 _CALENDAR_LENGTHS = (_HOUR, 6 * _HOUR, *(days * _DAY for days in (1, 2, 7, 14, 28, 56, 91, 182)))
 _FIRST_DATE = 10**8  # 1973. Smaller numbers are positions in a sequence.
 
-# A period is long enough with this share of the events and these returning users, or many users.
+# A period is long enough with this share of the events and these returning users; a week or more,
+# with many users.
 _ENOUGH_SHARE, _ENOUGH_USERS, _MANY_USERS = 0.05, 500, 10_000
 # Training needs the rest. These are the most of the events that the last period takes once it has
 # LEAST_USERS, that it takes to reach them, and that all periods take together.
@@ -76,7 +77,9 @@ def last_periods(events: Rows, count: int = 1, length: Any = None, start: Any = 
         if in_all > _MOST_IN_ALL or (share > most and best.returning):
             break
         best = periods(edges)
-        if best.returning >= (_ENOUGH_USERS if share >= _ENOUGH_SHARE else _MANY_USERS):
+        if share >= _ENOUGH_SHARE and best.returning >= _ENOUGH_USERS:
+            break
+        if ticks >= 7 * _DAY * events.ticks_per_second and best.returning >= _MANY_USERS:
             break
     return best
 

@@ -224,7 +224,7 @@ class Ranker:
     @cached_property
     def popular(self) -> Factors:
         """What orders the items for someone unknown."""
-        shares = self.data.popularity / np.count_nonzero(self.data.trained_users)
+        shares = self.data.popularity_now / np.count_nonzero(self.data.trained_users)
         one = np.ones((1, 1), np.float32)
         return Factors(one, shares.astype(np.float32)[:, None], SameRow(one))
 

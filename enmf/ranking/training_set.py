@@ -12,6 +12,7 @@ import numpy as np
 
 from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Interactions, Vocabulary
+from enmf.interactions.trend import has_clock, trend
 from enmf.kernels.cells import Cells
 from enmf.kernels.sorting import gather
 from enmf.ranking.rating.scale import RatingScale
@@ -41,6 +42,8 @@ class TrainingSet:
     """The pairs that lists leave out, if they are not those of `seen`."""
     reading: Mapping[str, Any] = field(default_factory=dict)
     """How the log was read, so that later data is read in the same way."""
+    trend: Floats | None = None
+    """Each item's recent number of users, if the log's times tell."""
     log: Interactions = field(default=None, repr=False)  # type: ignore[assignment]
     """The source, for its side information. It is there only while `fit` runs."""
 
@@ -60,6 +63,11 @@ class TrainingSet:
     @classmethod
     def without_rows(cls, users: Vocabulary, items: Vocabulary) -> TrainingSet:
         return cls(users, items, Cells.empty((len(users), len(items))))
+
+    def with_trend(self) -> TrainingSet:
+        return (
+            replace(self, trend=trend(self.log, self.popularity)) if has_clock(self.log) else self
+        )
 
     def without_log(self) -> TrainingSet:
         lean = replace(self, log=None)  # type: ignore[arg-type]
@@ -96,6 +104,10 @@ class TrainingSet:
     def popularity(self) -> Ints:
         """Each item's number of positives."""
         return self.positives.column_counts
+
+    @property
+    def popularity_now(self) -> Array:
+        return self.popularity if self.trend is None else self.trend
 
     @cached_property
     def trained_users(self) -> Mask:
@@ -136,7 +148,7 @@ class TrainingSet:
                 "consumed.columns": self.consumed.columns,
             }
         arrays["reading"] = np.array(json.dumps(dict(self.reading)))
-        values = {name: getattr(self, name) for name in (*_PER_CELL, *_NUMBERS)}
+        values = {name: getattr(self, name) for name in (*_PER_CELL, *_NUMBERS, "trend")}
         return arrays | {name: one for name, one in values.items() if one is not None}
 
     @classmethod
@@ -152,6 +164,8 @@ class TrainingSet:
         if any(one.shape != (len(seen),) for one in values.values()):
             raise ValueError("the values do not match the cells")
         values |= {name: float(arrays[name]) for name in _NUMBERS if name in arrays}
+        if "trend" in arrays:
+            values["trend"] = arrays["trend"].reshape(len(items))
         if "consumed.indptr" in arrays:
             pattern = arrays["consumed.indptr"], arrays["consumed.columns"]
             values["consumed"] = Cells.checked(*pattern, seen.shape)

@@ -14,13 +14,19 @@ from enmf.errors import InputError
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.significance import paired_p_value
 from enmf.interactions import Interactions
+from enmf.interactions.holdout import hold_out, hold_outs
+from enmf.selection import samples
+from enmf.selection.page import write_page
 from enmf.selection.recipe import Recipe
 from enmf.selection.runs import Parts, Run, run_once
-from enmf.selection.splits import check_counts, hold_out, some_users
+from enmf.selection.splits import check_counts, sealed, some_users, usable
+from enmf.selection.standings import ALL_ITEMS, NEW_ITEMS, RATINGS, Standings
+from enmf.selection.watching import new_folder
 
 logger = logging.getLogger("enmf")
 
 _DEFAULT_RUNS = 3
+_Round = tuple[Parts, str, str]  # A run's split, its kind of hold-out, and words for that.
 
 
 def compare(
@@ -28,11 +34,17 @@ def compare(
     data: Any,
     *,
     metrics: Sequence[str] | None = None,
+    holdout: str = "auto",
+    periods: int = 1,
+    test_from: Any = None,
+    exclude_seen: bool = True,
     runs: int | None = None,
     reference: str | None = None,
     users: int | None = None,
     seed: int = 0,
     logdir: str | os.PathLike[str] | None = None,
+    report: str | os.PathLike[str] | None = None,
+    item_names: Mapping[Any, str] | None = None,
     on_run: Callable[[str, Run], Any] | None = None,
 ) -> pd.DataFrame:
     """Train and test each model on the same splits, with a new seed in each run.
@@ -40,19 +52,23 @@ def compare(
     Args:
         models: Names, `module:Class`, classes or models (which are copied, not trained); or a
             dict of them by label.
-        data: A log, which is split anew for each run; or `(train, test)`; or
+        data: A log, of which a part is held out; or `(train, test)`; or
             `(train, test, exclude)`, where `exclude` is not ranked; or a list of such splits.
         metrics: By default the rating metrics if all models predict ratings, else the ranking ones.
-        runs: By default 3, or one for each of a list of splits.
+        holdout, periods, test_from: What is held out of a log; see `holdout.hold_outs`.
+        exclude_seen: False compares lists that may repeat a user's items.
+        runs: On each period. By default 3, or 1 with several periods or a list of splits.
         reference: The label that the others are tested against; by default each metric's best.
         users: Test a fixed sample of at most so many users.
         logdir: For TensorBoard: each run's loss curve and results.
+        report: An HTML file for the results, in which `item_names` stand for the items' IDs.
         on_run: Called with the model's label and the result, after each run.
 
     Returns:
-        A row for each model and metric: `model`, `metric`, `mean`, `std` (over runs), `runs`,
-        `p_value` (paired over users) against `reference`, the median `seconds` of training, and
-        the `error` of a model that failed.
+        A row for each model and metric: `model`, `metric`, `mean`, `margin` (of the 95% interval
+        over users), `std` (over runs), `runs`; against `reference`, the `p_value` (paired over
+        users), the `lead` and the `lead_margin`; the median `seconds` of training, and the `error`
+        of a model that failed.
 
     >>> from enmf.interactions import demo
     >>> table = compare(["mostpopular", "enmf-ls"], demo(), metrics=["ndcg@10"], runs=1)
@@ -67,18 +83,65 @@ def compare(
     ranks = any(recipe.kind.task == "ranking" for recipe in recipes.values())
     names = metric_names.checked(metrics, "ranking" if ranks else "rating")
 
-    results: dict[str, list[Run]] = {label: [] for label in recipes}
-    for number, parts in enumerate(_splits(data, names, runs, seed)):
+    of_lists = any(name not in metric_names.OF_ERRORS for name in names)
+    standings = Standings(
+        (NEW_ITEMS if exclude_seen else ALL_ITEMS) if of_lists else RATINGS, names
+    )
+    if not isinstance(data, tuple | list):
+        log, options = Interactions.coerce(data), {"periods": periods, "test_from": test_from}
+        rounds = _held_out(log, holdout, runs, seed, ratings=not ranks, **options)
+    elif periods != 1 or test_from is not None:
+        raise InputError("periods and test_from have no use when the data is already split")
+    else:
+        rounds = _given(data, holdout, runs)
+
+    for number, (parts, kind, words) in enumerate(rounds):
         parts = parts._replace(test=some_users(parts.test, users, seed))
+        people = samples.people(parts.train, parts.test) if report and of_lists else None
+        standings.people = people or []
         for label, recipe in recipes.items():
-            if any(run.error for run in results[label]):
+            if any(run.error for run in standings.runs(label)):
                 continue
             logger.info("Run %d of %s", number + 1, label)
-            folder = None if logdir is None else Path(logdir, folder_name(label), f"run-{number}")
-            results[label].append(run_once(recipe, parts, names, seed + number, logdir=folder))
+            folder = (
+                new_folder(Path(logdir, folder_name(label), f"run-{number}")) if logdir else None
+            )
+            run = run_once(
+                recipe.with_holdout(kind),
+                parts,
+                names,
+                seed + number,
+                logdir=folder,
+                exclude_seen=exclude_seen,
+                people=people,
+            )
+            standings.add(words, label, run)
             if on_run is not None:
-                on_run(label, results[label][-1])
-    return summarize(results, names, None if reference is None else [reference])
+                on_run(label, run)
+
+    results = {label: standings.runs(label) for label in recipes}
+    table = summarize(results, names, None if reference is None else [reference])
+    if report is not None:
+        failures = table[table["error"] != ""].drop_duplicates("model").itertuples()
+        notes = [f"{one.model} failed: {one.error}" for one in failures]
+        write_page(report, "A comparison of models", notes, [standings], item_names)
+    table = _with_margins(table, standings)
+    table.attrs["held_out"] = list(standings.periods)
+    return table
+
+
+def _with_margins(table: pd.DataFrame, standings: Standings) -> pd.DataFrame:
+    table.insert(table.columns.get_loc("mean") + 1, "margin", math.nan)
+    for name in ("lead_margin", "lead"):
+        table.insert(table.columns.get_loc("reference") + 1, name, math.nan)
+    for row in table[table["error"] == ""].itertuples():
+        ours = standings.estimate(row.model, row.metric)
+        table.loc[row.Index, "margin"] = ours.margin()
+        if row.reference not in ("", row.model):
+            theirs = standings.estimate(row.reference, row.metric)
+            lead = ours - theirs if metric_names.higher_is_better(row.metric) else theirs - ours
+            table.loc[row.Index, ["lead", "lead_margin"]] = lead.value, lead.margin()
+    return table
 
 
 def summarize(
@@ -147,17 +210,25 @@ def _recipes(models: Any) -> dict[str, Recipe]:
     return recipes
 
 
-def _splits(data: Any, metrics: Sequence[str], runs: int | None, seed: int) -> Iterator[Parts]:
+def _given(data: Sequence[Any], kind: str, runs: int | None) -> Iterator[_Round]:
     if isinstance(data, list) and data and all(isinstance(split, tuple) for split in data):
         if runs not in (None, len(data)):
             raise InputError(f"runs is {runs}, but there are {len(data)} splits, one for each run")
-        yield from [_parts(split) for split in data]
-    elif isinstance(data, tuple | list):
-        yield from [_parts(data)] * (runs or _DEFAULT_RUNS)
+        yield from [(_parts(one), kind, f"split {number}") for number, one in enumerate(data, 1)]
     else:
-        log = Interactions.coerce(data)
-        for number in range(runs or _DEFAULT_RUNS):
-            yield Parts(*hold_out(log, metrics[0], seed + number))
+        yield from [(_parts(data), kind, "the given test data")] * (runs or _DEFAULT_RUNS)
+
+
+def _held_out(
+    log: Interactions, by: str, runs: int | None, seed: int, *, ratings: bool, **options: Any
+) -> Iterator[_Round]:
+    """Each period for every run in turn. A random part is drawn anew for each run."""
+    for first in hold_outs(log, by, seed=seed, ratings=ratings, **options):
+        split = usable(sealed(first, "Test data"))
+        for run in range(runs or (_DEFAULT_RUNS if options["periods"] == 1 else 1)):
+            if run and (first.kind == "random" or log.times is None):
+                split = sealed(hold_out(log, by, seed=seed + run, ratings=ratings), "Test data")
+            yield Parts(split.train, split.test), first.kind, first.words
 
 
 def _parts(split: Sequence[Any]) -> Parts:

@@ -47,6 +47,12 @@ class Recipe:
     def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
         return replace(self, settings={**self.settings, **self.kind.check_settings(settings)})
 
+    def with_holdout(self, kind: str) -> "Recipe":
+        """A model that holds out data of its own does so as its test does, unless it was told."""
+        if kind == "auto" or "holdout" not in self.kind.declared or "holdout" in self.settings:
+            return self
+        return self.with_settings({"holdout": kind})
+
     def make(self, **settings: Any) -> Recommender:
         model = self.kind(**{**self.settings, **settings})
         if self.optimizer is not None:

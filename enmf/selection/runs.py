@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,10 @@ import tensorflow as tf
 from enmf.core.recommender import Recommender
 from enmf.errors import InputError
 from enmf.evaluation.held_out import Evaluation, HeldOut
+from enmf.evaluation.intervals import Estimate
+from enmf.evaluation.metrics import OF_ERRORS
 from enmf.interactions import Interactions
+from enmf.selection import samples
 from enmf.selection.recipe import Recipe
 from enmf.selection.watching import Watch
 
@@ -35,11 +38,31 @@ class Run:
 
     values: dict[str, float] = field(default_factory=dict)
     per_user: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Each user's share of each metric, by user code, for paired tests."""
+    """Each user's share of each metric, by code in the test data, for paired tests."""
     seconds: float = float("nan")
     """Of training alone."""
     curve: list[dict[str, float]] = field(default_factory=list)
     error: str = ""
+    lists: samples.Lists | None = None
+
+    @classmethod
+    def of(cls, model: Recommender, result: Evaluation, test: Interactions) -> "Run":
+        """Ranking metrics stay as they are; errors are summed for each user, and counted."""
+        codes = np.append(test.users.codes_of(model.data.users), -1)  # Unknown users count as one.
+        tables = []
+        if hasattr(result, "per_user"):
+            tables.append(result.per_user.set_axis(test.users.encode(result.per_user.index)))
+        if hasattr(result, "errors"):
+            errors = {"rmse": result.errors**2, "mae": np.abs(result.errors), "ratings": 1}
+            tables.append(pd.DataFrame(errors).groupby(codes[result.error_users]).sum())
+        return cls(dict(result), pd.concat(tables, axis=1))
+
+    def estimate(self, metric: str) -> Estimate:
+        if metric not in self.per_user:  # Coverage is no mean over users.
+            return Estimate(self.values[metric], pd.Series(dtype=float))
+        counts = self.per_user["ratings"].dropna() if metric in OF_ERRORS else None
+        mean = Estimate.of_mean(self.per_user[metric].dropna(), counts)
+        return mean.root() if metric == "rmse" else mean
 
 
 def run_once(
@@ -51,10 +74,13 @@ def run_once(
     validation: Interactions | None = None,
     checks: int | Set[int] | None = None,
     logdir: Path | None = None,
+    exclude_seen: bool = True,
+    people: list[samples.Person] | None = None,
 ) -> Run:
     """Train afresh and test. `validation` is only watched, at `checks` epochs, for the curve.
 
-    `seed` is added to the recipe's own. A failure is returned, not raised.
+    `seed` is added to the recipe's own. With `people`, the lists are described too. A failure is
+    returned, not raised.
     """
 
     def watched(model: Recommender) -> HeldOut:
@@ -65,7 +91,11 @@ def run_once(
         watch = Watch(None if validation is None else watched, checks, logdir)
         model.fit(parts.train, callbacks=[watch], verbose=0)
         seconds = watch.seconds(time.perf_counter())
-        result = model.measure(model.held_out(parts.test, parts.exclude, metrics))
+        held_out = model.held_out(parts.test, parts.exclude, metrics, exclude_seen=exclude_seen)
+        run = Run.of(model, model.measure(held_out), parts.test)
+        if people is not None:
+            options = {"exclude_seen": exclude_seen, "exclude": parts.exclude}
+            run.lists = samples.lists_of(model, parts.test, people, **options)
     except Exception as error:
         logger.warning("%s failed: %s", recipe.label, describe_failure(error))
         logger.debug("The failure's traceback:", exc_info=True)
@@ -73,23 +103,12 @@ def run_once(
     if logdir is not None:
         writer = tf.summary.create_file_writer(str(logdir))
         with writer.as_default(step=model.epochs_trained):
-            for name, value in result.items():
+            for name, value in run.values.items():
                 tf.summary.scalar(f"held_out/{name}", value)
         writer.close()
-    return Run(dict(result), _per_user(model, result), seconds, watch.curve)
+    return replace(run, seconds=seconds, curve=watch.curve)
 
 
 def describe_failure(error: Exception) -> str:
     line = next(iter(str(error).strip().splitlines()), "")
     return line if isinstance(error, InputError) else f"{type(error).__name__}: {line}"
-
-
-def _per_user(model: Recommender, result: Evaluation) -> pd.DataFrame:
-    """Ranking metrics as they are; for "rmse" and "mae", the sums of the user's errors."""
-    tables = []
-    if hasattr(result, "per_user"):
-        tables.append(result.per_user.set_axis(model.data.users.encode(result.per_user.index)))
-    if hasattr(result, "errors"):
-        errors = pd.DataFrame({"rmse": result.errors**2, "mae": np.abs(result.errors)})
-        tables.append(errors.groupby(result.error_users).sum())
-    return pd.concat(tables, axis=1)

@@ -19,10 +19,12 @@ from enmf.core.settings import Search
 from enmf.errors import InputError
 from enmf.evaluation import metrics
 from enmf.interactions import Interactions
+from enmf.interactions.holdout import hold_out
 from enmf.selection import study as studies
 from enmf.selection.recipe import Recipe
-from enmf.selection.splits import check_counts, hold_out, some_users
+from enmf.selection.splits import check_counts, sealed, some_users, usable
 from enmf.selection.trials import Outcome, Trials
+from enmf.support.fingerprint import fingerprint
 
 logger = logging.getLogger("enmf")
 
@@ -56,6 +58,8 @@ def tune(
     validation: Any = None,
     *,
     metric: str | None = None,
+    holdout: str = "auto",
+    exclude_seen: bool = True,
     trials: int = 30,
     timeout: float | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -75,6 +79,8 @@ def tune(
         train, validation: Without `validation`, a part of `train` is held out. Keep your test
             data out of both.
         metric: By default "ndcg@10", or "rmse" for a rating model.
+        holdout: The kind of that part: "auto", "period", "basket", "last" or "random".
+        exclude_seen: False tunes lists that may repeat a user's items.
         trials: In all, counting those of a resumed search.
         timeout: Seconds after which this call starts no further trial.
         settings: Fixed, and so not searched. Fixing `epochs` turns off early stopping.
@@ -103,11 +109,15 @@ def tune(
 
     train = Interactions.coerce(train)
     if validation is None:
-        train, validation = hold_out(train, metric, seed)
+        split = hold_out(train, holdout, seed=seed, ratings=recipe.kind.task == "rating")
+        train, validation, holdout, *_ = usable(sealed(split, "Validation data"))
     validation = some_users(Interactions.coerce(validation), None if of_errors else users, seed)
     folder = None if logdir is None else Path(logdir)
     checks = checks or (24 if of_errors else 8)
-    runner = Trials(recipe, train, validation, metric, list(ranges), max_epochs, checks, folder)
+    tried = recipe if "holdout" in ranges else recipe.with_holdout(holdout)
+    runner = Trials(
+        tried, train, validation, metric, list(ranges), max_epochs, checks, folder, exclude_seen
+    )
     if max_epochs is not None and not runner.picks_epoch:
         raise InputError("max_epochs has no use when epochs is fixed or has a range")
 
@@ -143,10 +153,10 @@ def _identity(runner: Trials, ranges: Mapping[str, BaseDistribution]) -> dict[st
     return {
         "model": runner.recipe.path,
         "fixed settings": dict(runner.recipe.settings),
-        "optimizer": optimizer and repr(optimizer.get_config() | {"name": type(optimizer)}),
+        "optimizer": optimizer and fingerprint(optimizer.get_config() | {"name": type(optimizer)}),
         "training data": runner.train.checksum(),
         "validation data": runner.validation.checksum(),
-        "metric": runner.metric,
+        "metric": runner.metric + ("" if runner.exclude_seen else " with repeats"),
         "ranges": {name: repr(one) for name, one in ranges.items()},
         "max_epochs": runner.max_epochs,
     }

@@ -1,4 +1,4 @@
-"""The data that a search or a comparison holds out when it is given none."""
+"""The parts of a log that `train`, `tune` and `compare` work on."""
 
 import logging
 import numbers
@@ -7,23 +7,39 @@ from typing import Any
 import numpy as np
 
 from enmf.errors import InputError
-from enmf.evaluation.metrics import OF_ERRORS
-from enmf.interactions import Interactions, holdout
+from enmf.interactions import Interactions
+from enmf.interactions.holdout import Split
+from enmf.interactions.rows import mask_of
+from enmf.interactions.splits import targets
 
 logger = logging.getLogger("enmf")
 
-_RATINGS_HELD_OUT = 0.1
+
+def sealed(split: Split, purpose: str) -> Split:
+    """The split as a model would meet it in use, with a note that says what is held out.
+
+    An ID that first occurs in the test part would tell of the future, so the training part loses
+    it. Only users with a history are tested: no model can tell the others apart.
+    """
+    train, test, words = split.train, split.test, split.words
+    returning = mask_of(train.user_codes, len(train.users))[test.user_codes]
+    if newcomers := len(np.unique(test.user_codes[~returning])):
+        test = test.take(returning)
+        words += f", without its {newcomers:,} first-time user{'s' * (newcomers > 1)}"
+    if (wanted := targets(test)) is not None and not wanted.any() and test.ratings is None:
+        test = test.take([])
+    if not len(test):
+        return split._replace(test=test)
+    logger.info("%s: %s", purpose, words)
+    train = train if split.kind == "last" else train.without_idle_ids()
+    return split._replace(train=train, test=test)
 
 
-def hold_out(log: Interactions, metric: str, seed: int) -> tuple[Interactions, Interactions]:
-    """(The rest, the held rows), in the way that suits the metric."""
-    if metric in OF_ERRORS:
-        rest, held = log.split_random(_RATINGS_HELD_OUT, seed)
-        how = f"a random {_RATINGS_HELD_OUT:.0%} of the ratings"
-    else:
-        rest, held, _, how, _ = holdout.hold_out(log, "last", seed=seed)
-    logger.info("Holding out %s", how)
-    return rest, held
+def usable(split: Split) -> Split:
+    """Raise if nothing was held out."""
+    if not len(split.test):
+        raise InputError(f"nothing can be held out: no user with a history is in {split.words}")
+    return split
 
 
 def some_users(log: Interactions, count: int | None, seed: int = 0) -> Interactions:

@@ -16,7 +16,7 @@ from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Interactions
 from enmf.selection.recipe import Recipe
 from enmf.selection.runs import describe_failure
-from enmf.selection.watching import Watch
+from enmf.selection.watching import Watch, new_folder
 
 _PRUNE_FROM = 1 / 4  # Of the epochs: before that, a slow start looks like a bad setting.
 
@@ -43,6 +43,7 @@ class Trials:
     max_epochs: int | None
     checks: int
     logdir: Path | None
+    exclude_seen: bool = True
     _held_out: HeldOut | None = None
 
     @property
@@ -61,7 +62,7 @@ class Trials:
                     outcome.state = "pruned"
             return outcome.state == "pruned" or watch.past_best(self.metric)
 
-        folder = self.logdir and self.logdir / f"trial-{number:03}"
+        folder = self.logdir and new_folder(self.logdir / f"trial-{number:03}")
         watch = Watch(self._prepared, self.checks if self.picks_epoch else 1, folder, should_stop)
         try:
             model = self.recipe.make(**proposed)
@@ -84,7 +85,9 @@ class Trials:
 
     def _prepared(self, model: Recommender) -> HeldOut:
         if self._held_out is None:
-            self._held_out = model.held_out(self.validation, metrics=[self.metric])
+            self._held_out = model.held_out(
+                self.validation, metrics=[self.metric], exclude_seen=self.exclude_seen
+            )
         return self._held_out
 
     def _log(self, folder: Path, outcome: Outcome) -> None:

@@ -1,5 +1,6 @@
 """Validation at a few epochs of a run, to find the best one and to stop a run that is past it."""
 
+import itertools
 import time
 from collections.abc import Callable, Set
 from pathlib import Path
@@ -20,6 +21,20 @@ def spaced_epochs(epochs: int, count: int) -> set[int]:
     """At most `count` epochs, the last included, each a constant factor after the one before."""
     shares = np.geomspace(1, _FIRST_CHECK, count)
     return {max(1, round(epochs * share)) for share in shares.tolist()}
+
+
+def new_folder(wanted: Path) -> Path:
+    """Make `wanted`, or `wanted-2` and so on. TensorBoard would join two runs in one folder."""
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    later = (wanted.with_name(f"{wanted.name}-{number}") for number in itertools.count(2))
+    folder = wanted
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = next(later)
+        else:
+            return folder
 
 
 class Watch(keras.callbacks.Callback):

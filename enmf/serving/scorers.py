@@ -8,6 +8,7 @@ from scipy import sparse
 
 from enmf.errors import InputError
 from enmf.ranking.factors import Factors
+from enmf.ranking.habits import Habits
 from enmf.ranking.item_item import ItemItem
 from enmf.ranking.ranker import Ranker
 from enmf.ranking.rating.scorer import Ratings
@@ -16,12 +17,14 @@ from enmf.support.arrays import Array
 _ENTRIES_PER_BLOCK = 1 << 23
 
 
-def scorer_of(ranker: Ranker) -> "InnerProducts | Histories":
+def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems":
     scorer, ratings = ranker.unclipped, ranker.scorer
     if isinstance(scorer, Factors):
         return InnerProducts(scorer, ratings if isinstance(ratings, Ratings) else None)
     if isinstance(scorer, ItemItem):
         return Histories(scorer)
+    if isinstance(scorer, Habits):
+        return OwnItems(scorer)
     raise InputError(
         f"{ranker.name} cannot be exported, as it has its own way of scoring, and is neither a "
         "factor model nor an item-to-item one; serve lists that `recommend` wrote beforehand"
@@ -97,3 +100,17 @@ class Histories(tf.Module):
     def pairs(self, users: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
         distinct, places = tf.unique(users)
         return tf.gather_nd(self.rows(distinct), tf.stack([places, items], 1))
+
+
+class OwnItems(tf.Module):
+    def __init__(self, scorer: Habits) -> None:
+        super().__init__()
+        self._own = SparseRows(scorer.data.positives.indptr, scorer.data.positives.columns)
+        self._strengths, self._trend = stored(scorer.strengths), stored(scorer.trend[:, 0])
+
+    def rows(self, users: tf.Tensor) -> tf.Tensor:
+        owners, items, at = self._own.entries(users)
+        shape = [tf.size(users), tf.size(self._trend)]
+        return spread(owners, items, tf.gather(self._strengths, at), shape) + self._trend
+
+    pairs = Histories.pairs

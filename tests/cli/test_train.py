@@ -31,8 +31,11 @@ def test_without_flags_it_shows_lists_on_generated_data(cli):
     assert done.out.count("->") == 3
 
 
-def test_it_measures_on_the_latest_items_and_saves_a_model_of_everything(cli):
-    done, log = cli(f"{TRAIN} --seed=3 --out=new/m.keras"), enmf.Interactions.read("log.csv")
+def test_it_can_measure_on_the_latest_items_and_saves_a_model_of_everything(cli):
+    done, log = (
+        cli(f"{TRAIN} --holdout=last --seed=3 --out=new/m.keras"),
+        enmf.Interactions.read("log.csv"),
+    )
     train, test = log.split_last()
     assert "by time" in done.err
     assert_reported(done.report.loc["enmf-ls"], fitted("enmf-ls", train, dim=DIM, seed=3), test)
@@ -52,9 +55,9 @@ def test_it_measures_a_sample_of_many_users(cli, monkeypatch):
 
 def test_a_rating_model_is_measured_on_errors_and_on_lists(cli):
     table = cli(f"{TRAIN} --model=biasedmf --min_rating=4").report
-    assert list(table.index) == ["biasedmf", "biases", "mostpopular"]
+    assert list(table.index) == ["biasedmf", "biases", "trending", "mostpopular"]
     assert table.loc["biasedmf"].notna().all()
-    assert list(table) == ["rmse", "mae", "hr@10", "ndcg@10"]
+    assert list(table)[::2] == ["rmse", "mae", "hr@10", "ndcg@10"]
     # Low ratings are tested too.
     train, test = enmf.Interactions.read("log.csv").split_last()
     assert_reported(table.loc["biasedmf"], fitted("biasedmf", train, dim=DIM), test)
@@ -82,11 +85,11 @@ def test_patience_picks_the_epoch_without_the_test_rows(cli):
     assert enmf.load("m.keras").epochs_trained == best
 
 
-def test_a_model_that_loses_replaces_a_file_only_by_force(cli):
+def test_an_untrained_model_replaces_a_file_only_by_force(cli):
     untrained, before = f"{TRAIN} --model=enmf-u --epochs=0", Path("ranker.keras").read_bytes()
-    assert "loses to mostpopular" in cli(f"{untrained} --out=ranker.keras").error
+    assert "learned nothing" in cli(f"{untrained} --out=ranker.keras").error
     assert Path("ranker.keras").read_bytes() == before
-    assert "loses to mostpopular" in cli(f"{untrained} --out=new.keras").err
+    assert "learned nothing" in cli(f"{untrained} --out=new.keras").err
     assert cli(f"{untrained} --out=ranker.keras --force").status == 0
     assert type(enmf.load("ranker.keras")) is type(enmf.load("new.keras")) is enmf.ENMF
 

@@ -9,6 +9,7 @@ from scipy import stats
 import enmf
 from enmf import InputError
 from enmf.evaluation.significance import paired_p_value
+from enmf.interactions.holdout import hold_out
 from enmf.selection.recipe import Recipe
 from tests.selection.toy import Toy, toy_split
 from tests.small import DIM, small_log
@@ -30,19 +31,25 @@ def test_the_table_equals_a_comparison_by_hand():
         return enmf.evaluate(model, test, exclude=valid).per_user["ndcg@10"]
 
     runs = [per_user(fitted("enmf-ls", train, dim=DIM, seed=seed)) for seed in (5, 6)]
-    expected = stats.ttest_rel(sum(runs) / 2, per_user(fitted("mostpopular", train))).pvalue
+    paired = stats.ttest_rel(per_user(fitted("mostpopular", train)), sum(runs) / 2)
     popular, ls = table.to_dict("records")
     assert ls["mean"] == pytest.approx(np.mean(runs))
     assert ls["std"] == pytest.approx(np.std(np.mean(runs, axis=1), ddof=1))
-    assert (popular["reference"], popular["p_value"]) == ("ls", pytest.approx(expected))
+    assert (popular["reference"], popular["p_value"]) == ("ls", pytest.approx(paired.pvalue))
+    assert popular["lead"] + popular["lead_margin"] == pytest.approx(
+        paired.confidence_interval()[1]
+    )
+    high = stats.ttest_1samp(sum(runs) / 2, 0).confidence_interval().high
+    assert ls["mean"] + ls["margin"] == pytest.approx(high)
     assert np.isnan(ls["p_value"])
     assert not models["ls"].built
 
 
 def test_rating_models_get_a_new_split_each_run_and_the_lowest_error_is_best():
     log = small_log()
-    table = enmf.compare(["globalmean", "biases"], log, runs=2).set_index(["model", "metric"])
-    halves = [log.split_random(0.1, seed) for seed in (0, 1)]
+    table = enmf.compare(["globalmean", "biases"], log, runs=2, holdout="random")
+    table = table.set_index(["model", "metric"])
+    halves = [hold_out(log, "random", seed=seed, ratings=True)[:2] for seed in (0, 1)]
     errors = [np.abs(test.ratings - train.ratings.mean()).mean() for train, test in halves]
     assert table.loc[("globalmean", "mae"), "mean"] == pytest.approx(np.mean(errors), rel=1e-5)
     assert set(table["reference"]) == {"biases"}
@@ -79,6 +86,8 @@ def test_a_compiled_optimizer_is_copied():
         ({"reference": "other"}, "reference must be one of Toy"),
         ({"runs": 0}, "runs must be"),
         ({"runs": 3, "data": [toy_split()] * 2}, "2 splits"),
+        ({"periods": 2}, "already split"),
+        ({"data": toy_split()[0]}, "nothing can be held out"),
         ({"data": toy_split()[:1]}, "a split is"),
     ],
 )

@@ -29,12 +29,16 @@ class Toy(enmf.Recommender):
     fits = []
 
     def create_weights(self):
+        self.steps = self.add_weight((), "zeros", trainable=False)
+
+    def prepare(self):
         Toy.fits.append(self)
 
     def train_step(self, batch):
+        self.steps.assign_add(1)
         return {"loss": tf.constant(np.inf if self.x > self.limit else 1.0)}
 
     def score_rows(self, users):
         scores = np.tile(-np.arange(self.num_items, dtype=np.float32), (len(users), 1))
-        scores[:, 0] = -0.5 - int(100 * abs(self.x - 0.3)) - abs(self.epochs_trained - 4)
+        scores[:, 0] = -0.5 - int(100 * abs(self.x - 0.3)) - abs(float(self.steps) - 4)
         return scores
