@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from enmf import ops
 from enmf.ranking.rating.least_squares import liked_cells
-from enmf.ranking.rating.scale import row_sums
+from enmf.ranking.rating_scale import row_sums
 from enmf.support.arrays import Floats
 
 

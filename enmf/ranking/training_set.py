@@ -15,7 +15,7 @@ from enmf.interactions import Interactions, Vocabulary
 from enmf.interactions.trend import has_clock, trend
 from enmf.kernels.cells import Cells
 from enmf.kernels.sorting import gather
-from enmf.ranking.rating.scale import RatingScale
+from enmf.ranking.rating_scale import RatingScale
 from enmf.support.arrays import Array, Floats, Ints, Mask
 
 _PER_CELL = ("ratings", "weights", "liked")

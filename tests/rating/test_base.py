@@ -17,7 +17,7 @@ from enmf.core.layers import Table
 from enmf.core.rating import GradientRatingModel
 from enmf.core.rating.start import suited_penalty
 from enmf.interactions import generate
-from enmf.ranking.rating.scale import RatingScale, row_sums
+from enmf.ranking.rating_scale import RatingScale, row_sums
 from tests.small import DIM, small_log
 
 MODELS = ["globalmean", "biases", "pmf", "biasedmf", "svd++", "userreg", "bayesianmf"]

@@ -13,7 +13,7 @@ from baselines.rating.graphs import attribute_graph
 from baselines.rating.neural.levels import Levels
 from baselines.rating.neural.subgraphs import enclosing
 from enmf.ops import Cells
-from enmf.ranking.rating.scale import RatingScale
+from enmf.ranking.rating_scale import RatingScale
 from tests.rating.literal import (
     ITEMS,
     LOG,

@@ -16,7 +16,7 @@ from baselines.rating.neural.levels import Levels
 from enmf.core.optimizers import Adam
 from enmf.ops import Cells
 from enmf.ops.edges import edge_scores, edge_sums
-from enmf.ranking.rating.scale import RatingScale
+from enmf.ranking.rating_scale import RatingScale
 from tests.forms import every_form
 from tests.rating.literal import LOG
 from tests.small import DIM

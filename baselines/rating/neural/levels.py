@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from baselines.rating.neural.networks import NeuralModel
 from enmf.core.settings import setting
-from enmf.ranking.rating.scale import RatingScale
+from enmf.ranking.rating_scale import RatingScale
 from enmf.support.arrays import Floats, Ints
 
 _MOST_ROUNDS = 100

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from enmf.core.rating import RatingFactorModel
-from enmf.ranking.rating.scale import RatingScale
+from enmf.ranking.rating_scale import RatingScale
 
 
 class Stars(NamedTuple):

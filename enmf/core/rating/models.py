@@ -13,8 +13,8 @@ from enmf.core.optimizers import Adam
 from enmf.core.recommender import Recommender
 from enmf.core.settings import Range, setting
 from enmf.ranking.factors import Factors
-from enmf.ranking.rating.scale import RatingScale
 from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.rating_scale import RatingScale
 from enmf.support.arrays import Ints
 
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.kernels.sorting import gather
 from enmf.ops.low_rank import power_iteration
-from enmf.ranking.rating.scale import RatingScale, row_sums
+from enmf.ranking.rating_scale import RatingScale, row_sums
 from enmf.support.arrays import Floats
 
 RATING_PENALTY = 0.03

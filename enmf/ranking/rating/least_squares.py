@@ -9,7 +9,7 @@ import numpy as np
 from enmf.kernels.cells import Cells
 from enmf.kernels.row_problems import RowProblems, solve_any_width
 from enmf.ranking.factors import FoldIn
-from enmf.ranking.rating.scale import RatingScale, row_sums
+from enmf.ranking.rating_scale import RatingScale, row_sums
 from enmf.ranking.scorers import require_shapes
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Mask

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from enmf.kernels.search import Candidates, ItemIndex, TopK
-from enmf.ranking.rating.scale import row_biases
+from enmf.ranking.rating_scale import row_biases
 from enmf.ranking.scorers import Scorer, require_shapes
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints, Mask
