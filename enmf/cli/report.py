@@ -101,5 +101,6 @@ def write(flags: Flags, assessment: Assessment, doubt: str, names: dict[Any, str
 
     sections = list(assessment.standings.values())
     found = [f"Warning: {doubt}."] * bool(doubt) + (notes(assessment) if sections else [])
-    title = f"{assessment.name} on {Path(flags.data).name if flags.data else 'generated data'}"
+    source = ", ".join(Path(path).name for path in flags.data or ["generated data"])
+    title = f"{assessment.name} on {source}"
     write_page(flags.report, title, [note.replace("`", "") for note in found], sections, names)
