@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from enmf.core.storage import load as load
     from enmf.errors import InputError as InputError
     from enmf.evaluation.scorers import evaluate as evaluate
+    from enmf.hybrid.model import HybridENMF as HybridENMF
     from enmf.interactions import Interactions as Interactions
     from enmf.least_squares import LeastSquaresENMF as LeastSquaresENMF
     from enmf.loss import gram_loss as gram_loss
@@ -29,6 +30,7 @@ _MODULES = {
     "Batches": ".core.batches",
     "ENMF": ".neural",
     "FactorModel": ".core.factor_model",
+    "HybridENMF": ".hybrid.model",
     "InputError": ".errors",
     "Interactions": ".interactions",
     "LeastSquaresENMF": ".least_squares",

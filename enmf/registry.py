@@ -35,6 +35,7 @@ _classic, _social, _meta_path, _neural = (
 
 
 MODELS = {
+    "enmf-hybrid": Entry("enmf.hybrid.model:HybridENMF", "ranking", "ENMF with order and time"),
     "enmf-ls": Entry("enmf.least_squares:LeastSquaresENMF", "ranking", "ENMF by least squares"),
     "enmf-u": _enmf("ENMF with batches of users", batching="user"),
     "enmf-i": _enmf("ENMF with batches of items", batching="item"),
@@ -93,6 +94,13 @@ SCORERS = {
     "neighbours": "enmf.ranking.item_item:Neighbours",
     "inverse": "enmf.ranking.item_item:Inverse",
     "habits": "enmf.ranking.habits:Habits",
+    "blended": "enmf.hybrid.scorer:Blended",
+    "blend": "enmf.hybrid.blend:Blend",
+    "histories": "enmf.hybrid.histories:Histories",
+    "clock": "enmf.hybrid.histories:Clock",
+    "signal of items": "enmf.hybrid.signals.kinds:OfItems",
+    "signal of pairs": "enmf.hybrid.signals.kinds:OfPairs",
+    "signal of vectors": "enmf.hybrid.signals.kinds:OfVectors",
     "ratings": "enmf.ranking.rating.scorer:Ratings",
     "draws": "enmf.ranking.rating.draws:Draws",
     "rating sweep": "enmf.ranking.rating.least_squares:RatingFoldIn",

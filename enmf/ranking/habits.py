@@ -50,6 +50,14 @@ class Habits(Scorer):
     def for_newcomers(self, newcomers: TrainingSet) -> Scorer:
         return replace(self, data=newcomers, strengths=_strengths(newcomers, self.half_life))
 
+    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> Scorer:
+        rows, items = both.positives.rows, both.positives.columns
+        old, new = self.data.positives.find(users[rows], items), recent.positives.find(rows, items)
+        strengths = np.ones(len(items), np.float32)
+        strengths[old >= 0] = self.strengths[old[old >= 0]]
+        strengths[new >= 0] += _strengths(recent, self.half_life)[new[new >= 0]] - 1
+        return replace(self, data=both, strengths=strengths)
+
     def check(self, shape: tuple[int, int]) -> None:
         require_shapes((self.strengths, (len(self.data.positives),)), (self.trend, (shape[1], 1)))
 

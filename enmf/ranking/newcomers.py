@@ -12,6 +12,7 @@ import pandas as pd
 from enmf.errors import InputError, Option
 from enmf.interactions import Interactions, Vocabulary
 from enmf.interactions.reading.names import role_of
+from enmf.interactions.repeats import merged
 from enmf.ranking.lists import as_list
 from enmf.ranking.training_set import TrainingSet
 
@@ -55,18 +56,17 @@ def _of_table(histories: Any, trained: TrainingSet) -> tuple[Interactions, int]:
 
 def _of_mapping(histories: Mapping[Any, Any], trained: TrainingSet) -> tuple[Interactions, int]:
     """The same without a DataFrame, which would take longer than all else for one person."""
-    rated = [_ratings_by_item(history) for history in histories.values()]
+    rated = [_rated_items(history) for history in histories.values()]
     owners = np.repeat(np.arange(len(rated)), [len(history) for history in rated])
-    items = trained.items.encode([item for history in rated for item in history])
-    ratings = _as_numbers([rating for history in rated for rating in history.values()])
-    # 7 and "7" are one item. The last of a pair's rows counts.
-    last = dict(zip((owners * len(trained.items) + items).tolist(), range(len(items)), strict=True))
-    kept = np.array(sorted(last.values()), int)
-    kept = kept[items[kept] >= 0]
+    items = trained.items.encode([item for history in rated for item, _ in history])
+    ratings = _as_numbers([rating for history in rated for _, rating in history])
+    kept = np.flatnonzero(items >= 0)
     values = {} if ratings is None else {"ratings": ratings[kept], "min_rating": trained.min_rating}
     users = Vocabulary(list(histories))
-    log = Interactions.from_codes(users, trained.items, owners[kept], items[kept], **values)
-    return log, len(kept) + int(np.count_nonzero(items < 0))
+    # Places stand for times, so that the order and the repeats are kept.
+    codes = users, trained.items, owners[kept], items[kept]
+    log = merged(Interactions.from_codes(*codes, times=kept, **values))
+    return log, len(log) + len(items) - len(kept)
 
 
 def _by_user(histories: pd.Series) -> dict[Any, Any]:
@@ -76,18 +76,18 @@ def _by_user(histories: pd.Series) -> dict[Any, Any]:
     return histories.to_dict()
 
 
-def _ratings_by_item(history: Any) -> Mapping[Any, Any]:
-    """One person's items, each with its rating or else None."""
+def _rated_items(history: Any) -> list[tuple[Any, Any]]:
+    """One person's items in order, each with its rating or else None."""
     if isinstance(history, pd.Series) and _holds_ratings(history):
-        return history.dropna().to_dict()
+        return list(history.dropna().items())
     if isinstance(history, Mapping):
-        return history
+        return list(history.items())
     entries = as_list(history)
     if entries and all(isinstance(one, list | tuple) and len(one) == 2 for one in entries):
-        return dict(entries)
+        return entries
     if any(isinstance(one, list | tuple | dict | set) for one in entries):
         raise InputError("a history is [items], {item: rating} or [(item, rating)]")
-    return dict.fromkeys(entries)
+    return [(item, None) for item in entries]
 
 
 def _holds_ratings(history: pd.Series) -> bool:

@@ -24,6 +24,7 @@ from enmf.ranking.factors import Factors, SameRow
 from enmf.ranking.filters import Filters
 from enmf.ranking.newcomers import newcomers_of
 from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.recent import by_user, joined
 from enmf.ranking.scorers import Scorer, Unsupported
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints, Mask
@@ -91,17 +92,22 @@ class Ranker:
         items: Any = None,
         exclude: Any = None,
         on_unknown: str = "raise",
+        recent: Any = None,
     ) -> pd.DataFrame:
         """The best `k` items for one user, several, or all: a frame of user, item, score, rank.
 
         `items` is an allow list and `exclude` a deny list: IDs, `{user: [items]}` or pairs. Both
         apply before the cut; a list is shorter only if fewer items are eligible. A user without
         training data is an error, gets the most `"popular"` items, or is left out (`"skip"`).
+        `recent` is what users have done since training, in any form of `recommend_for`'s
+        histories; for one user, a list of items will do, oldest first.
         """
         if on_unknown not in _ON_UNKNOWN:
             raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
         data = self.data
         filters = Filters.of(data.items, k, exclude_seen, items, exclude)
+        if recent is not None:
+            return self._with_recent(users, recent, on_unknown, filters)
         if users is None:
             codes: Ints = np.flatnonzero(data.trained_users)
         else:
@@ -109,11 +115,10 @@ class Ranker:
             known = (codes >= 0) & data.trained_users[codes]
             if np.count_nonzero(known) < len(codes):
                 if on_unknown == "raise":
-                    problem = lists.describe_unknown(users, ~known, "user")
-                    popular, skip = (Option("on_unknown", way) for way in _ON_UNKNOWN[1:])
-                    raise InputError(f"{problem}; see ", popular, " and ", skip)
+                    raise _unknown_users(users, known)
                 if on_unknown == "popular":
-                    return self._or_popular(users, codes, known, filters)
+                    best = filters.lists(self.scorer, data.users, data.consumed_cells, codes[known])
+                    return self._or_popular(users, codes, known, best, filters)
                 codes = codes[known]
         best = filters.lists(self.scorer, data.users, data.consumed_cells, codes)
         return lists.as_frame(best, data.users, codes, data.items)
@@ -130,6 +135,7 @@ class Ranker:
         """`recommend` for people who were not trained on, from their histories alone.
 
         `histories` is `{user: [items]}`, `{user: {item: rating}}`, a frame or an `Interactions`.
+        A list runs from the oldest item to the latest, and a table may have times.
         Unknown items are skipped and counted; someone with no known item gets the popular ones.
         """
         filters = Filters.of(self.data.items, k, exclude_seen, items, exclude)
@@ -180,7 +186,8 @@ class Ranker:
         """How much each item of the user's history adds to `item`'s score: item, contribution.
 
         The contributions, largest first, add up to the score that `recommend_for` gives for the
-        same history. That is near `predict`'s, and equal to it at the objective's minimum.
+        same history. That is near `predict`'s, and equal to it at the objective's minimum. The
+        hybrid also names each row's `signal`, and its contributions add up to `predict`'s score.
         """
         data = self.data
         users = lists.known_codes(data.users, user, "user", data.trained_users)
@@ -190,7 +197,10 @@ class Ranker:
         parts = self.scorer.explain(int(users[0]), int(items[0]))
         order = np.argsort(-parts["contribution"], kind="stable")
         parts = {name: column[order] for name, column in parts.items()}
-        return pd.DataFrame(parts | {"item": data.items.column(parts["item"])})
+        sources = pd.Series(data.items.column(parts["item"]))
+        if (from_none := parts["item"] < 0).any():
+            sources = sources.astype(object).mask(from_none, None)
+        return pd.DataFrame(parts | {"item": sources})
 
     def evaluate(
         self,
@@ -249,9 +259,39 @@ class Ranker:
             logger.warning(note, unknown, len(users))
         return codes
 
-    def _or_popular(self, users: list[Any], codes: Ints, known: Mask, filters: Filters) -> Any:
+    @_naming_the_model
+    def _with_recent(self, users: Any, given: Any, on_unknown: str, filters: Filters) -> Any:
+        """With `on_unknown="popular"`, someone unknown is served from their recent rows alone."""
+        data, users = self.data, None if users is None else lists.as_list(users)
+        latest = newcomers_of(by_user(given, users), data, needs_ratings=self.task == "rating")
+        users = data.users.ids[data.trained_users].tolist() if users is None else users
+        codes, places = data.users.encode(users), latest.users.encode(users)
+        known = (codes >= 0) & data.trained_users[codes]
+        if on_unknown == "raise" and not known.all():
+            raise _unknown_users(users, known)
+        active = np.append(latest.seen.counts > 0, False)[places]
+        if on_unknown == "skip":
+            users = [user for user, kept in zip(users, known, strict=True) if kept]
+            codes, places, active, known = (one[known] for one in (codes, places, active, known))
+        best, idle = TopK.unset(len(codes), min(filters.k, len(data.items))), known & ~active
+        found = filters.lists(self.scorer, data.users, data.consumed_cells, codes[idle])
+        best.items[idle], best.scores[idle] = found
+        if active.any():
+            own = data.users.codes_of(latest.users)
+            both = joined(data, own, latest, self.task)
+            scorer = self.scorer.with_recent(own, latest, both)
+            found = filters.lists(scorer, both.users, both.consumed_cells, places[active])
+            best.items[active], best.scores[active] = found
+        if known.all():
+            return lists.as_frame(best, data.users, codes, data.items)
+        served = known | active
+        return self._or_popular(users, codes, served, TopK(*(one[served] for one in best)), filters)
+
+    def _or_popular(
+        self, users: list[Any], codes: Ints, known: Mask, best: TopK, filters: Filters
+    ) -> Any:
+        """The frame of `best`, which has a list for each of the `known` users."""
         data = self.data
-        best = filters.lists(self.scorer, data.users, data.consumed_cells, codes[known])
         owners, places = lists.owners_of(users, codes, data.users)
         if (places < 0).any():
             raise InputError("a user's ID is empty")
@@ -290,6 +330,12 @@ class Ranker:
     @cached_property
     def _similarities(self) -> dict[str, tuple[Scorer, Cells]]:
         return {}
+
+
+def _unknown_users(users: list[Any], known: Mask) -> InputError:
+    popular, skip = (Option("on_unknown", way) for way in _ON_UNKNOWN[1:])
+    problem = lists.describe_unknown(users, ~known, "user")
+    return InputError(f"{problem}; see ", popular, " and ", skip)
 
 
 def _as_pairs(given: Any, role: str) -> Any:

@@ -47,6 +47,13 @@ class Scorer:
         """The scorer whose users are these people, whom the model was not trained on."""
         raise Unsupported("can recommend only to users it was trained on")
 
+    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> "Scorer":
+        """`for_newcomers(both)`, which joins the histories of `users` with their `recent` rows.
+
+        A user whose code is -1 has only the recent ones.
+        """
+        return self.for_newcomers(both)
+
     def similarity(self, role: str) -> "Scorer":
         """The scorer of how alike two items are or, with the role "user", two users."""
         raise Unsupported(f"has no {role} vectors to compare; enmf-ls has")
@@ -56,7 +63,10 @@ class Scorer:
         return self
 
     def explain(self, user: int, item: int) -> dict[str, Any]:
-        """Columns with a row for each part of a score: its `contribution` and its `item` code."""
+        """Columns with a row for each part of a score: its `contribution` and its `item` code.
+
+        The code is -1 for a part that comes from no item.
+        """
         raise Unsupported("cannot explain its scores; enmf-ls can")
 
     def variances(self, users: Ints, items: Ints, centres: Floats) -> Floats:

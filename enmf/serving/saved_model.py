@@ -11,7 +11,8 @@ from enmf.errors import InputError
 from enmf.interactions import Vocabulary
 from enmf.ranking.ranker import Ranker
 from enmf.ranking.rating.scorer import Ratings
-from enmf.serving.scorers import SparseRows, scorer_of, spread, stored
+from enmf.serving.scorers import scorer_of
+from enmf.serving.sparse_rows import SparseRows, spread, stored
 
 _USERS, _ITEMS = (tf.TensorSpec([None], tf.string, name) for name in ("user", "item"))
 _K = tf.TensorSpec([], tf.int32, "k")

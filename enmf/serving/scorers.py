@@ -1,24 +1,26 @@
 """A model's scores from stock TensorFlow operations alone, on codes."""
 
-from typing import Any
-
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
 from enmf.errors import InputError
+from enmf.hybrid.scorer import Blended
 from enmf.ranking.factors import Factors
 from enmf.ranking.habits import Habits
 from enmf.ranking.item_item import ItemItem
 from enmf.ranking.ranker import Ranker
 from enmf.ranking.rating.scorer import Ratings
-from enmf.support.arrays import Array
+from enmf.serving.blended import Signals
+from enmf.serving.sparse_rows import SparseRows, spread, stored
 
 _ENTRIES_PER_BLOCK = 1 << 23
 
 
-def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems":
+def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems | Signals":
     scorer, ratings = ranker.unclipped, ranker.scorer
+    if isinstance(scorer, Blended):
+        return Signals(scorer)
     if isinstance(scorer, Factors):
         return InnerProducts(scorer, ratings if isinstance(ratings, Ratings) else None)
     if isinstance(scorer, ItemItem):
@@ -29,29 +31,6 @@ def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems":
         f"{ranker.name} cannot be exported, as it has its own way of scoring, and is neither a "
         "factor model nor an item-to-item one; serve lists that `recommend` wrote beforehand"
     )
-
-
-def stored(values: Array) -> tf.Variable:
-    """As a variable, since the constants of a graph are limited to 2 GB."""
-    return tf.Variable(values, trainable=False)
-
-
-class SparseRows(tf.Module):
-    def __init__(self, indptr: Array, columns: Array) -> None:
-        super().__init__()
-        self._indptr = stored(indptr.astype(np.int64))
-        self._columns = stored(columns.astype(np.int32))
-
-    def entries(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """For each entry of these rows: its row's place in `rows`, its column, and its index."""
-        spans = tf.ragged.range(tf.gather(self._indptr, rows), tf.gather(self._indptr, rows + 1))
-        columns = tf.cast(tf.gather(self._columns, spans.values), tf.int64)
-        return spans.value_rowids(), columns, spans.values
-
-
-def spread(owners: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: list[Any]) -> tf.Tensor:
-    """The dense matrix in which `values` are added up at (owners, columns)."""
-    return tf.scatter_nd(tf.stack([owners, columns], 1), values, tf.cast(shape, tf.int64))
 
 
 class InnerProducts(tf.Module):

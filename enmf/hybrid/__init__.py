@@ -1,0 +1,1 @@
+"""`HybridENMF` and its signals. Only `model`, `layer` and `rehearsal` import TensorFlow."""
