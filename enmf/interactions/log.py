@@ -16,7 +16,7 @@ from enmf.interactions import splits
 from enmf.interactions.checksum import checksum
 from enmf.interactions.cuts import cut
 from enmf.interactions.matrices import check_axes, matrix_fields
-from enmf.interactions.meaning import Reading, report
+from enmf.interactions.meaning import Reading, report, report_returns
 from enmf.interactions.reading.columns import Column
 from enmf.interactions.reading.files import Paths
 from enmf.interactions.reading.formats import Dialect
@@ -139,7 +139,7 @@ class Interactions(Rows):
         settings = Reading(reading, values=values, weight_scale=weight_scale).settings
         fields = matrix_fields(matrix, settings["choices"].get("values", "rating"))
         log = cls(**fields, **settings)._with_least(min_rating)
-        report(log, log, Option("values", "weight", 'from_sparse(matrix, values="weight")'))
+        report(log, len(log), Option("values", "weight", 'from_sparse(matrix, values="weight")'))
         return log
 
     @classmethod
@@ -191,9 +191,10 @@ class Interactions(Rows):
         )
 
     def _settled(self, min_rating: float | None) -> "Interactions":
-        """The log of these raw events."""
-        log = merged(self)._with_least(min_rating)
-        report(self, log)
+        """The log of these raw events, whose arrays it takes over."""
+        report_returns(self)
+        log = merged(self, reuse=True)._with_least(min_rating)
+        report(log, len(self))
         return log
 
     def _with_least(self, min_rating: float | None) -> "Interactions":

@@ -92,13 +92,16 @@ class Reading:
         return fields
 
 
-def report(events: Rows, log: Rows, *ways: Option) -> None:
-    """Say what became of the events, and what a ranking model will make of the rows."""
-    if len(log) < len(events):
-        note = "Merged %s of %s rows that repeat a user-item pair (latest rating, summed weights)"
-        logger.warning(note, f"{len(events) - len(log):,}", f"{len(events):,}")
+def report_returns(events: Rows) -> None:
     if events.weights is not None and (returns := np.count_nonzero(events.weights < 0)):
         logger.warning("Netted %s returns (rows with a negative weight)", f"{returns:,}")
+
+
+def report(log: Rows, events: int, *ways: Option) -> None:
+    """Say what became of the events, and what a ranking model will make of the rows."""
+    if len(log) < events:
+        note = "Merged %s of %s rows that repeat a user-item pair (latest rating, summed weights)"
+        logger.warning(note, f"{events - len(log):,}", f"{events:,}")
     if log.rated is not None:
         logger.warning(
             "%s pairs have no rating: seen, but unrated", f"{np.count_nonzero(~log.rated):,}"

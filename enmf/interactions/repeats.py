@@ -32,8 +32,11 @@ def last_of_each(groups: Ints, size: int, order: Array | None) -> Ints:
     return last
 
 
-def merged(raw: Log) -> Log:
-    """One row per pair: its latest event, with its latest rating and the sum of its weights."""
+def merged(raw: Log, *, reuse: bool = False) -> Log:
+    """One row per pair: its latest event, with its latest rating and the sum of its weights.
+
+    `reuse` lets it overwrite the arrays of `raw`, so that a large log is not held twice.
+    """
     repeated = _repeated_rows(raw)
     if repeated is None:
         return raw
@@ -54,7 +57,7 @@ def merged(raw: Log) -> Log:
         repeats = Repeats(new_rows[latest] - 1, places, picked(raw.values, earlier), changed)
     last = new_rows[last] - 1
     del new_rows, earlier, latest
-    log = raw.take(kept)
+    log = _compacted(raw, kept) if reuse and kept.mean() > 0.9 else raw.take(kept)
     for name, values in totals.items():
         getattr(log, name)[last] = values
     return replace(log, repeats=repeats)
@@ -93,6 +96,15 @@ def joined(first: Log, second: Log) -> Log:
         for name in ("user_codes", "item_codes", *parts[0].values)
     }
     return merged(replace(parts[0], **columns, ticks_per_second=per_second))
+
+
+def _compacted(raw: Log, kept: Mask) -> Log:
+    columns: dict[str, Any] = {"user_codes": raw.user_codes, "item_codes": raw.item_codes}
+    columns |= raw.values
+    size = np.count_nonzero(kept)
+    for column in columns.values():
+        column[:size] = column[kept]
+    return replace(raw, **{name: column[:size] for name, column in columns.items()})
 
 
 def _totals(raw: Rows, rows: Ints, pairs: Ints) -> dict[str, Array]:

@@ -78,6 +78,7 @@ def test_no_question_where_the_item_is_plain(read, text):
         ("1738573200,1,7\n1738573201,1,8\n", "times"),
         ("5,31,701\n2,31,702\n9,32,701\n", "row numbers"),
         ("31,4.5,701\n31,3,702\n", "ratings"),
+        ("1,0,0\n0,1,0\n0,0,1\n", "matrix"),
         ("1,0,0,1,1\n0,1,0,1,0\n", "more than four"),
     ],
 )

@@ -28,11 +28,15 @@ def log_of(name, values, items=None, **options):
     [
         ("plays", [3, 0]),
         ("quantity", [3, -1]),
+        ("quantity", ["3", "(1)"]),
+        ("quantity", ["3", "1-"]),
         ("rating", [1, 0]),
         ("rating", [1, -1]),
         ("label", [1, 0]),
         ("liked", [True, False]),
         ("is_click", ["TRUE", "false"]),
+        ("feedback", ["like", "dislike"]),
+        ("has_clicked", ["Y", "N"]),
         ("purchased", ["yes", ""]),
     ],
 )
@@ -40,6 +44,13 @@ def test_no_is_seen_but_not_liked(name, values):
     log = log_of(name, values)
     assert log.liked.tolist() == [True, False] and log.consumed is None
     assert log.weights is None or np.isfinite(log.positive_weights()).all()
+
+
+def test_a_label_counts_beside_a_rating_or_a_quantity(caplog):
+    for other in ("rating", "quantity"):
+        frame = pd.DataFrame({"user": 1, "item": [1, 2], other: 3, "clicked": [1, 0]})
+        assert Interactions.from_frame(frame).liked.tolist() == [True, False]
+    assert log_of("gut", [1, 0]).liked is None and "rating='gut'" in caplog.text
 
 
 def test_min_rating_can_make_zero_a_like():

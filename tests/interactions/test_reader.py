@@ -268,7 +268,9 @@ def test_bad_cells_name_line_and_column(read, line, message, ending):
         read('user,item,rating,time,weight,note\n\na,x,1,1,1,"two\nlines"\n' + line + ending)
 
 
-@pytest.mark.parametrize("time", ["May", "10:30", "now", "2024-13-01", "31/02/2024", "01-02-03"])
+@pytest.mark.parametrize(
+    "time", ["May", "5 May 10:30", "10:30", "now", "2024-13-01", "31/02/2024", "01-02-03"]
+)
 def test_partial_or_impossible_dates_are_refused(read, time):
     with pytest.raises(InputError, match="line 3, column 'date'"):
         read(f"user,item,date\na,x,2024-01-01\nb,x,{time}\n")
@@ -346,6 +348,7 @@ def test_files_without_a_header(read):
         ('[{"user": 1, "item": 2}]\n', "log.json", "JSON"),
         ('{"user": 1, "item": 2}\n\n{"user": 1,', "log.jsonl", "line 3 is not a whole JSON"),
         ('{"user": 1, "item": [2, 3]}\n', "log.jsonl", "an ID must be a number or text"),
+        (",ana\n,bob\n", "log.csv", "every row lacks a user"),
         ("ana\nbob\n", "log.csv", "one column"),
         (CLEAN, "log.parquet", "damaged"),
         (CLEAN, "log.xlsx", "damaged"),
@@ -420,6 +423,11 @@ def test_times_that_would_be_misread_are_refused(read, time):
     first = "20250301" if time.isdigit() else "2025-03-01"
     with pytest.raises(InputError, match=r"time=False"):
         read(f"user,item,date\na,x,{first}\nb,x,{time}\n")
+
+
+def test_mixed_units_with_a_time_that_fits_none(read):
+    with pytest.raises(InputError, match="mix several units"):
+        read(f"user,item,time\na,x,{NOON}\nb,x,{NOON}000\nc,x,5\n")
 
 
 def as_json(**columns):

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from enmf.errors import InputError, Option
 from enmf.interactions.reading.delimited import AS_LISTS
-from enmf.interactions.reading.names import EXACT, LOOSE, ROLES, claims, spelling
+from enmf.interactions.reading.names import EXACT, LOOSE, ROLES, claims, is_label, spelling
+from enmf.interactions.reading.quantities import NO, YES
 from enmf.interactions.reading.table import Table, blank, matches
 
 logger = logging.getLogger("enmf")
@@ -24,7 +25,8 @@ _DATE = (
     r"|(\w+,? )?(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.?[- ]\d.*\d\d.*"
 )
 _UNIX_TIME = r"([7-9]|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
-_NUMBER = r"(?i)[-+\x{2212}]?[\d.,' ]*\d(e[-+]?\d+)?|true|false|yes|no"
+_LABEL = rf"(?i)-?[01](\.0)?|{YES}|{NO}"
+_NUMBER = rf"{_LABEL}|[-+(\x{{2212}}]?[\d.,' ]*\d(e[-+]?\d+|[-)])?"
 _SMALL = r"-?(\d|10)([.,]\d+)?"
 
 
@@ -66,6 +68,8 @@ class Columns:
             options = [part for role in missing for part in (" and ", Option(role))][1:]
             problem = f"no {' or '.join(missing)} column among {self.shown()}; name it with "
             raise InputError(problem, *options)
+        if "rating" not in found and chosen.get("rating", False) is None:
+            found |= self._spare_label(found)
         if "time" in found and chosen["time"] is None:
             clock = spelling(self.names[found["time"]]).replace("date", "time")
             for at in self.named(clock) if "time" in clock else ():
@@ -121,6 +125,18 @@ class Columns:
             raise InputError(question, Option(role))
         return best
 
+    def _spare_label(self, found: Mapping[str, int]) -> dict[str, int]:
+        """A column of yes and no must not go unnoticed, or its no would be learnt as a like."""
+        free = [at for at in range(min(len(self.names), 30)) if at not in found.values()]
+        for at in free:
+            if is_label(self.names[at]) and self.holds(at, _LABEL) and "weight" in found:
+                return {"rating": at}
+        for at in free if "weight" not in found else ():
+            if self.holds(at, _LABEL) and len(self.sample(at).unique()) > 1:
+                note = "The column %r is not used; if its yes or no is a like or none, pass %s"
+                logger.warning(note, self.names[at], Option("rating", self.names[at]))
+        return {}
+
     def _fits(self, role: str, at: int, kind: int) -> bool:
         if role != "time":
             return role not in ("rating", "weight") or self.holds(at, _NUMBER)
@@ -157,6 +173,8 @@ class Columns:
         users, rows = self.sample(0), min(len(self._column(0)), _SAMPLE_ROWS)
         if width > 4:
             return "there are more than four columns"
+        if width > 2 and rows > 2 and all(self.holds(at, _LABEL) for at in range(width)):
+            return "it looks like a matrix of users by items"
         if width > 2 and len(self.sample(width - 1)) < rows:
             return "some rows are shorter than others"
         if matches(self.sample(1)[:200], r"\d+([ ,]+\d+){2,}").any():

@@ -35,6 +35,7 @@ _WHOLE = (
 )
 # The numbers that stand for the years 1990 to 2049, in each way of writing a time as one.
 _UNIX, _DAYS, _COMPACT = (631_152_000, 2_524_608_000), (32_874, 54_789), (19_900_101, 20_500_101)
+_SCALES = {_UNIX: (1, 10**3, 10**6, 10**9), _DAYS: (1,), _COMPACT: (1, 10**4, 10**6)}
 
 
 class TimeColumn:
@@ -147,20 +148,24 @@ def _parse(text: pa.Array) -> Array:
             read = read.dt.tz_localize(None).to_numpy()
             parsed = parsed.astype(np.result_type(parsed, read), copy=False)
             parsed[left] = read
+            parsed[parsed.astype("M8[Y]") == np.datetime64("0001")] = "NaT"  # It names no year.
     return parsed
 
 
 def _instants(values: Array, counts_days: bool) -> Array:
     """Numbers as datetimes, if each is a recent date in some notation or unit; else unchanged."""
-    forms = {(_UNIX, 10**digits): None for digits in (0, 3, 6, 9)}
-    forms |= {(_COMPACT, 10**digits): None for digits in (0, 4, 6)}
+    low, high = float(values.min()), float(values.max())
     masks = {
         (span, scale): (values >= span[0] * scale) & (values < span[1] * scale)
-        for span, scale in [*forms, *[(_DAYS, 1)] * counts_days]
-        if values.min() < span[1] * scale and values.max() >= span[0] * scale
+        for span, scales in _SCALES.items()
+        for scale in scales
+        if low < span[1] * scale and high >= span[0] * scale and (counts_days or span != _DAYS)
     }
     counts = {form: count for form, mask in masks.items() if (count := np.count_nonzero(mask))}
     if sum(counts.values()) < np.count_nonzero(values) or not counts:
+        units = [count for (span, _), count in counts.items() if span == _UNIX]
+        if len(units) > 1 and 2 * sum(units) > len(values):
+            raise InputError("the times mix several units, and some fit none", *_WAY_OUT)
         return values
     instants = np.zeros(len(values), "datetime64[ns]")
     for span, scale in counts:

@@ -123,7 +123,7 @@ def _table(path: Path, dialect: Dialect, stack: ExitStack) -> Table:
         whole = (pa.ipc.open_file if start[:1] == b"A" else pa.ipc.open_stream)(stream).read_all()
         return formats.batches(whole.schema, whole.to_batches(1 << 19))
     if kind not in (".zip", ".xlsx"):
-        return _text(_UNPACK[kind](stream) if kind else stream, dialect, stack)
+        return _text(path, _UNPACK[kind](stream) if kind else stream, dialect, stack)
     stack.enter_context(_archive_errors())
     archive = stack.enter_context(zipfile.ZipFile(stream))
     if kind == ".xlsx" or "xl/workbook.xml" in archive.namelist():
@@ -131,7 +131,7 @@ def _table(path: Path, dialect: Dialect, stack: ExitStack) -> Table:
     names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
     if len(names) != 1:
         raise InputError(f"the archive holds {len(names)} files; unpack the one to read")
-    return _text(archive.open(names[0]), dialect, stack)
+    return _text(path, archive.open(names[0]), dialect, stack)
 
 
 @contextmanager
@@ -144,7 +144,7 @@ def _archive_errors() -> Iterator[None]:
         raise InputError(f"this is not a readable workbook or archive ({error!r:.80})") from None
 
 
-def _text(stream: Any, dialect: Dialect, stack: ExitStack) -> Table:
+def _text(path: Path, stream: Any, dialect: Dialect, stack: ExitStack) -> Table:
     try:
         text = stack.enter_context(io.TextIOWrapper(stream, dialect.encoding or "utf-8"))
     except LookupError:
@@ -156,10 +156,10 @@ def _text(stream: Any, dialect: Dialect, stack: ExitStack) -> Table:
         raise InputError("the file is empty")
     if re.search(r"[\x00-\x08]", first.text[:4096]):
         raise InputError("this is a binary file, or text that needs ", Option("encoding"))
-    if re.match(r'\s*\{\s*"', first.text):
-        return formats.json_lines(first, chunks)
     if re.match(r"\s*(\[\s*[\[{]|<(!|\?xml|html))", first.text):
         raise InputError("this is a JSON array or markup; write a table, or an object on each line")
+    if re.match(r'\s*\{\s*"', first.text) or {".jsonl", ".ndjson"} & set(path.suffixes):
+        return formats.json_lines(first, chunks)
     if dialect.format == "table":
         return formats.delimited(first, chunks, dialect)
     return Table(["user", "item"], formats.lists(first, chunks, dialect))

@@ -1,6 +1,7 @@
 """Reading a column of IDs into a vocabulary and int32 codes."""
 
 import logging
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enmf.errors import InputError
-from enmf.interactions.reading.table import cells_of, is_text, matches
+from enmf.interactions.reading.table import cells_of, is_text
 from enmf.interactions.vocabulary import Vocabulary
 from enmf.support.arrays import Ints
 
@@ -20,8 +21,8 @@ _SMALL_NUMBERS = 1 << 24
 _LEAST_OF_LENGTH = np.array([0, 0, *10 ** np.arange(1, 10)])
 _SUSPECTS = {
     r"\d+\.0+|\d\.\d+E\+\d+": "look like numbers that a spreadsheet or a data frame has rewritten",
-    r"(?s).*\n.*": "span several lines, which may come from a stray quote",
-    r"(?i)#?n/?a|nan|null|none|nil|undefined|unknown|anonymous|guest|-1?|\?": (
+    r".*\n(?s:.*)": "span several lines, which may come from a stray quote",
+    r"(?i:#?n/?a|nan|null|none|nil|undefined|unknown|anonymous|guest|-1?|\?)": (
         "may stand for no ID, but are kept; empty those cells to skip their rows"
     ),
 }
@@ -55,10 +56,12 @@ class IdColumn:
         self._waiting: list[pa.Array] = []
         self._codes = bytearray()  # It grows in place, so the codes are never held twice.
         # While every ID is a small number: its code + 1. Hashing a million IDs misses the cache.
-        self._by_number: Ints | None = np.zeros(_SMALL_NUMBERS, np.int32)
+        self._by_number: Ints | None = np.zeros(0, np.int32)
 
     def add(self, values: pa.Array) -> None:
         if self._by_number is not None and (numbers := _small_numbers(values)) is not None:
+            if (lacking := int(numbers.max()) + 1 - len(self._by_number)) > 0:
+                self._by_number = np.pad(self._by_number, (0, lacking + len(self._by_number) // 4))
             codes = self._by_number[numbers]
             if len(unknown := np.flatnonzero(codes == 0)):
                 places, new = pd.factorize(numbers[unknown])
@@ -77,12 +80,10 @@ class IdColumn:
         if self._waiting:
             self._encode()
         distinct = _joined(self._known).combine_chunks()
+        ids = distinct.to_numpy(zero_copy_only=False)
         if is_text(distinct) and self._by_number is None:
-            if matches(distinct, r"[\s\pZ\x0b\x1c-\x1f\x85]*").any():
-                raise InputError(f"an ID of the {role} column holds nothing but spaces")
-            _report_suspects(distinct, role)
-        ids = Vocabulary.trusted(distinct.to_numpy(zero_copy_only=False))
-        return ids, np.frombuffer(self._codes, np.int32)
+            _check(ids.tolist(), role)
+        return Vocabulary.trusted(ids), np.frombuffer(self._codes, np.int32)
 
     def _encode(self) -> None:
         coded = _joined(self._known + self._waiting).dictionary_encode().chunks
@@ -109,15 +110,16 @@ def _small_numbers(values: pa.Array) -> Ints | None:
     return numbers if plain.all() else None
 
 
-def _report_suspects(ids: pa.Array, role: str) -> None:
+def _check(ids: list[str], role: str) -> None:
     """IDs are never changed, so point out those that were probably damaged on their way here."""
-    found = {symptom: matches(ids, pattern) for pattern, symptom in _SUSPECTS.items()}
-    if pc.string_is_ascii(ids).false_count:
-        forms = pd.Series(ids.to_pandas()).str.normalize("NFKC")
-        found["differ from another only in their Unicode form"] = forms.duplicated().to_numpy()
-    for symptom, mask in found.items():
-        if mask.any():
-            example = ids[int(mask.argmax())].as_py()
-            logger.warning(
-                "%s IDs such as %.40r %s (%d in all)", role.title(), example, symptom, mask.sum()
-            )
+    if not all(map(str.strip, ids)):
+        raise InputError(f"an ID of the {role} column holds nothing but spaces")
+    odd = list(filter(re.compile("|".join(_SUSPECTS)).fullmatch, ids))
+    found = {sign: list(filter(re.compile(one).fullmatch, odd)) for one, sign in _SUSPECTS.items()}
+    if not all(map(str.isascii, ids)):
+        forms = pd.Series(ids).str.normalize("NFKC")
+        found["differ from another only in their Unicode form"] = list(forms[forms.duplicated()])
+    for sign, some in found.items():
+        if some:
+            note = "%s IDs such as %.40r %s (%d in all)"
+            logger.warning(note, role.title(), some[0], sign, len(some))

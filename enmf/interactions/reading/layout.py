@@ -67,7 +67,8 @@ def find_layout(
     width = Counter(row.width for row in reversed(rows)).most_common(1)[0][0]
     at = None if header is False else known_header(rows, wanted)
     if at is None and header is not False:
-        first = next(n for n, row in enumerate(rows) if sum(map(bool, row.cells)) >= min(width, 2))
+        filled = [sum(map(bool, row.cells)) >= min(width, 2) for row in rows]
+        first = filled.index(max(filled))
         if header or _looks_like_header(rows[first], rows[first + 1 :], wanted):
             at = first
     if at is None:

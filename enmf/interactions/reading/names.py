@@ -17,15 +17,17 @@ _STEMS = {
     ),
     "item": (
         "item",
-        "product movie film book article song track business game video anime sku asin isbn stock",
+        "product prod movie film book article song track business game video anime sku asin "
+        "isbn stock",
         "content recipe course venue place hotel news joke iid items products upc ean",
         "artist album",
         "title",
     ),
 }
 _ENDINGS = ("id", "", "idx", "index", "key", "code", "uuid", "no", "nr", "number", "name")
-_LABELS = "label liked like isliked vote thumbs thumbsup feedback target recommended votedup"
-_FLAGS = "clicked click isclick isclicked purchased bought converted watched viewed played"
+_PREFIX = "(is|has|was|did|user)?"
+_LABELS = _PREFIX + "(label|liked?|voted?(up)?|thumbs?(up)?|feedback|target|recommended|relevant|y)"
+_FLAGS = _PREFIX + "(click(ed)?|purchased|bought|converted|watched|viewed|played|interacted)"
 _NAMES = {
     "rating": ("rating ratings", "stars overall bookrating userrating", "score reviewscore"),
     "time": (
@@ -40,10 +42,10 @@ _NAMES = {
 # Names that count only if the values fit. They are matched against the words, joined by spaces.
 _COUNTED = "(play|listen|click|view|visit|purchase|order|event|interaction)"
 _LOOSE = {
-    "rating": (r"(.+ )?(rating|stars)( value| given| score)?", _LABELS.replace(" ", "|")),
+    "rating": (r"(.+ )?(rating|stars)( value| given| score)?", f"{_LABELS}|value|preference"),
     "weight": (
         rf".*\b(quantity|qty)\b.*|units( sold)?|(num |n |total )?{_COUNTED}(s| count)|counts|cnt",
-        f"{_LABELS} {_FLAGS}".replace(" ", "|"),
+        f"{_LABELS}|{_FLAGS}",
     ),
     "time": (r".*\b(time|timestamp|date|datetime|ts|dt|at|epoch)\b.*", ".*"),
     "event": (r"(.+ )?(event|action|activity|behaviou?r|interaction)( type| kind)?",),
@@ -84,7 +86,7 @@ def role_of(name: object) -> str | None:
 
 
 def is_label(name: object) -> bool:
-    return spelling(name) in f"{_LABELS} {_FLAGS}".split()
+    return bool(re.fullmatch(f"{_LABELS}|{_FLAGS}", spelling(name)))
 
 
 _KNOWN = {

@@ -11,9 +11,15 @@ from enmf.errors import InputError, Option
 from enmf.interactions.reading.table import Cells, blank, is_text, matches
 from enmf.support.arrays import Floats, Mask
 
+YES, NO = "true|t|yes|y|liked?|up", "false|f|no|n|disliked?|down"
 _SPACERS = " '\u2019\u00a0\u202f"
 _GROUPING = {".": ",", ",": "."}
 _ANY_LOCALE = (";", "\t", None)  # Separators that files with decimal commas use.
+_REWRITES = {
+    r"^(?:\x{2212}(.+)|\((.+)\)|(.+)-)$": r"-\1\2\3",  # Accounts write a return as (2) or 2-.
+    f"(?i)^({YES})$": "1",
+    f"(?i)^({NO})$": "0",
+}
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -49,10 +55,9 @@ def numbers(cells: Cells, decimal: str | None = None, sep: str | None = None) ->
             return _floats(values)
 
     coded = pc.dictionary_encode(values.fill_null(""))
-    text = pc.replace_substring(pc.utf8_trim_whitespace(coded.dictionary), "\u2212", "-")
-    for word, digit in (("true|yes", "1"), ("false|no", "0")):
-        text = pc.replace_substring_regex(text, f"(?i)^({word})$", digit)
-    codes = np.asarray(coded.indices)
+    text, codes = pc.utf8_trim_whitespace(coded.dictionary), np.asarray(coded.indices)
+    for pattern, rewritten in _REWRITES.items():
+        text = pc.replace_substring_regex(text, pattern, rewritten)
     readings = {mark: _read(text, mark) for mark in ([decimal] if decimal else _GROUPING)}
     if decimal is None:
         failures = {mark: np.isnan(reading)[codes].sum() for mark, reading in readings.items()}

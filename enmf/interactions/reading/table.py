@@ -58,8 +58,10 @@ class Cells:
 def cells_of(column: pd.Series) -> Cells:
     try:
         values = pa.array(column)
+    except UnicodeError as error:
+        raise InputError(f"column {column.name!r}: {error.args[1]!r:.60} is not text") from None
     except (pa.ArrowException, OverflowError, TypeError):  # Values of several types.
-        text = [f"{one:.17g}" if isinstance(one, float) and one % 1 == 0 else one for one in column]
+        text = [int(one) if isinstance(one, float) and one % 1 == 0 else one for one in column]
         values = pa.array(pd.Series(text, dtype=object).astype(str))
     return Cells(plain(values), column.name, lambda row: f"row {column.index[row]}")
 
