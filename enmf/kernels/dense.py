@@ -16,6 +16,9 @@ from enmf.support.arrays import Array, Floats, Ints
 CHUNK = 64
 """Rows that stay in the first-level cache while a kernel makes several passes over them."""
 
+NEAR_FLOATS = 1 << 18
+"""A table of more floats does not fit in a core's own cache."""
+
 _FEATURES = binding.get_host_cpu_features()
 
 STRIP = 64 if _FEATURES.get("avx512f") else 16
@@ -70,7 +73,7 @@ def _add_block(
     width: Any, total: Floats, first: int, column: int, table: Floats, rows: Ints, scales: Floats
 ) -> None:
     """`add_outer_products` for four rows of `total`, in `width` columns."""
-    f, g, h, i = next_four(first, table.shape[1])
+    f, g, h, i = next_four(first, len(total))
     a, b = load(width, total, f, column), load(width, total, g, column)
     c, d = load(width, total, h, column), load(width, total, i, column)
     for j in range(len(rows)):
@@ -94,7 +97,7 @@ def add_outer_products(
 
     Only the upper triangle is right: most of the work on the lower one is skipped.
     """
-    dim = table.shape[1]
+    dim = len(total)
     if dim % STRIP:
         for first in range(0, dim, 4):
             _add_block(strip, total, first, 0, table, rows, scales)
@@ -170,9 +173,27 @@ def _copy_rows(width: Any, table: Floats, out: Array, first: int, last: int) -> 
         store(out, row, 0, load(width, table, row, 0))
 
 
+def in_whole_lines(table: Floats, reads: int, spare: Any = 0.0) -> Floats:
+    """A table of which rows are to be read at random `reads` times, laid out for that.
+
+    If it pays, this is a copy whose rows start on cache lines, with one more column for `spare`.
+    """
+    rows, dim = table.shape
+    if not dim % 16 or table.size <= NEAR_FLOATS or reads < 8 * rows:
+        return table
+    out = _copy(table, threads.aligned_table(rows, dim + -dim % 16))
+    out[:, dim] = spare
+    return threads.readonly(out)
+
+
 def halves(table: Floats) -> Array:
     """The table in 16-bit floats, as `simd.load` reads them: half the bytes, to three digits."""
     rows, dim = table.shape
-    out = threads.aligned_table(rows, -(-dim // 16) * 8).view(np.uint16)
+    out = threads.aligned_table(rows, (dim + -dim % 16) // 2).view(np.uint16)
+    return threads.readonly(_copy(table, out), np.uint16)
+
+
+def _copy(table: Floats, out: Array) -> Array:
+    rows, dim = table.shape
     threads.run(_copy_rows, threads.even_ranges(rows, 8 * dim), Width(dim), table, out)
-    return threads.readonly(out, np.uint16)
+    return out

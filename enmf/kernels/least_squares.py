@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enmf.kernels.compiling import helper, kernel
-from enmf.kernels.dense import CHUNK, add_outer_products, row_times
-from enmf.kernels.simd import at, dot, half, load, prefetch, store, zeros
+from enmf.kernels.dense import CHUNK, NEAR_FLOATS, add_outer_products, row_times
+from enmf.kernels.simd import at, dot, load, prefetch, store, zeros
 from enmf.support.arrays import Floats, Ints
 
 TINY = np.float32(1e-30)
 """Added to a diagonal, so that a factor that nothing depends on comes out as 0."""
 
-_FLOATS_IN_CACHE = 1 << 22
 _RUN, _AHEAD = 32, 20  # Cells that stay in the first-level cache, and that are fetched in advance.
 
 
@@ -147,7 +146,10 @@ def _factorise(width: Any, matrix: Floats) -> None:
 def cholesky(
     width: Any, strip: Any, problems: Problems, noise: Floats, out: Floats, first: int, last: int
 ) -> float:
-    """Solve each row exactly, and add the noise U^-1 z. Returns the objective."""
+    """Solve each row exactly, and add the noise U^-1 z. Returns the objective.
+
+    If the table has a spare column, that holds offsets too.
+    """
     table, dim = problems.table, len(problems.gram)
     matrix, vectors = np.empty((dim, dim), np.float32), np.empty((2, dim), np.float32)
     scales = np.empty(CHUNK, np.float32)
@@ -161,11 +163,11 @@ def cholesky(
         for begin in range(problems.indptr[row], end, CHUNK):
             chunk = problems.columns[begin : min(begin + CHUNK, end)]
             for j in range(len(chunk)):
-                if table.size > _FLOATS_IN_CACHE:  # The next chunk arrives during the products.
-                    ahead = at(problems.columns, begin + j + CHUNK)
-                    prefetch(width, table, ahead, 0)
-                    prefetch(half(width), table, ahead, dim - 1)  # A row may span two lines.
+                if table.size > NEAR_FLOATS:  # The next chunk arrives during the products.
+                    prefetch(width, table, at(problems.columns, begin + j + CHUNK), 0)
                 column, weight, target, in_gram = _cell(problems, begin + j, scale)
+                if table.shape[1] > dim:
+                    target -= table[np.uint32(column), dim]
                 right_side += (weight * target) * load(width, table, column, 0)
                 objective += weight * target * target
                 scales[j] = weight - in_gram

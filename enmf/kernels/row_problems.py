@@ -8,7 +8,7 @@ import numpy as np
 from enmf.kernels import least_squares as kernels
 from enmf.kernels import threads
 from enmf.kernels.cells import Cells, part_of
-from enmf.kernels.dense import HAS_HALVES, halves, strip_of
+from enmf.kernels.dense import HAS_HALVES, halves, in_whole_lines, strip_of
 from enmf.kernels.simd import WIDEST, Width
 from enmf.support.arrays import Floats
 
@@ -65,7 +65,7 @@ class RowProblems:
 
 def exact_work(dim: int) -> tuple[int, int]:
     """The multiply-adds of an exact solve, for a cell and for a row."""
-    return dim * max(dim, 16), dim**3
+    return dim * max(dim, 16), dim * (dim * dim + 32 * max(dim, 16))
 
 
 def step_work(dim: int) -> tuple[int, int]:
@@ -76,7 +76,9 @@ def step_work(dim: int) -> tuple[int, int]:
 def solve(problems: RowProblems, noise: Floats | None = None) -> tuple[Floats, float]:
     """`ops.solve_rows` on arrays: the rows, and the sum of their objectives."""
     arrays, out = _for_kernel(problems)
-    dim = out.shape[1]
+    dim, table = out.shape[1], in_whole_lines(arrays.table, len(arrays.columns), arrays.offsets)
+    if table is not arrays.table:
+        arrays = arrays._replace(table=table, offsets=threads.readonly(0.0))
     noise = threads.readonly(np.zeros((1, dim)) if noise is None else noise)
     bounds = threads.balanced_ranges(arrays.indptr, *exact_work(dim))
     arguments = Width(dim), strip_of(dim), arrays, noise, out

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from enmf.kernels import sparse, threads
 from enmf.kernels.cells import Cells, part_of
+from enmf.kernels.dense import in_whole_lines
 from enmf.kernels.simd import Width
 from enmf.ops.blocks import Block, Places, by_blocks, cells_per_block, each
 from enmf.ops.dispatch import call_kernel, floats, indices, pick, use_kernels
@@ -112,6 +113,6 @@ def _sums_in_blocks(cells: Cells, values: tf.Tensor, table: tf.Tensor) -> tf.Ten
 def run_on_cells(kernel: Any, cells: Cells, operand: Floats, table: Floats, out: Floats) -> Floats:
     dim = table.shape[1]
     bounds = threads.balanced_ranges(cells.indptr, 4 * max(dim, 16), 4 * dim)
-    inputs = threads.readonly(operand), threads.readonly(table)
+    inputs = threads.readonly(operand), in_whole_lines(threads.readonly(table), len(cells))
     threads.run(kernel, bounds, Width(dim), cells.indptr, cells.columns, *inputs, out)
     return out

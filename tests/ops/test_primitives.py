@@ -174,6 +174,17 @@ def test_steps_on_a_table_too_large_for_the_cache_agree_to_three_digits(monkeypa
     assert_allclose(rounded.objective, exact.objective, rtol=1e-3)
 
 
+def test_a_copy_in_whole_cache_lines_changes_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    cells = ops.Cells.from_pairs(*np.nonzero(rng.random((30, 9)) < 0.6), (30, 9))
+    table = rng.normal(size=(9, 8)).astype(np.float32)
+    problems = ops.RowProblems(cells, tf.constant(table), offsets=rng.normal(size=9), ridge=1.0)
+    plain = [*ops.solve_rows(problems), ops.sparse_dense(cells, 1.0, table)]
+    monkeypatch.setattr(dense_kernels, "NEAR_FLOATS", 0)
+    assert dense_kernels.in_whole_lines(threads.readonly(table), len(cells)).shape == (9, 16)
+    assert_all_close([*ops.solve_rows(problems), ops.sparse_dense(cells, 1.0, table)], plain)
+
+
 @settings(max_examples=60)
 @given(seeds, st.integers(1, 220), st.booleans(), st.booleans())
 def test_both_forms_of_top_k_equal_a_sort(seed, k, restrict, ties):
