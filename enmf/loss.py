@@ -12,6 +12,7 @@ import tensorflow as tf
 from enmf import ops
 from enmf.errors import InputError
 from enmf.ops.dispatch import floats, pick, use_kernels
+from enmf.ops.edges import edge_scores
 
 
 def gram_loss(
@@ -75,7 +76,7 @@ def whole_data_loss(
     + sum over i, j of  (h_i h_j) (sum_u p_ui p_uj) (sum_v c-_v q_vi q_vj)
     """
     is_pair, u, v = tf.minimum(u, v) >= 0, tf.maximum(u, 0), tf.maximum(v, 0)
-    r = tf.reduce_sum(h * tf.gather(p, u) * tf.gather(q, v), axis=1)  # Eq. 8
+    r = edge_scores(u, v, h * p, q)  # Eq. 8: (h * p_u) . q_v
     positive_data = (c_plus - pick(c_minus, v)) * r**2 - 2 * c_plus * r + c_plus
     all_data = tf.tensordot(h, h, 0) * ops.gram(p) * ops.gram(q, c_minus)  # Eq. 13
     return tf.reduce_sum(tf.where(is_pair, positive_data, 0)) + tf.reduce_sum(all_data)

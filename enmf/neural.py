@@ -13,6 +13,7 @@ from enmf.core.layers import Table
 from enmf.core.optimizers import Adagrad
 from enmf.core.settings import Range, setting
 from enmf.loss import gram_loss
+from enmf.ops.recipes import Matrix, RowCells, dropout_masks
 from enmf.support.arrays import Ints
 from enmf.whole_data import WholeDataModel
 
@@ -22,9 +23,7 @@ class Batch(NamedTuple):
 
     side: str  # "user" or "item"
     members: tf.Tensor  # Their codes.
-    rows: tf.Tensor  # For each positive, its place among the members,
-    columns: tf.Tensor  # its code on the other side (-1 for padding),
-    weights: tf.Tensor  # and its c+.
+    positives: RowCells  # Each one's place among the members, its other code, and its c+.
     mask: tf.Tensor  # Dropout: 0 or 1 / (1 - rate) for each factor of each member.
 
 
@@ -78,6 +77,10 @@ class ENMF(WholeDataModel):
 
     def prepare(self) -> None:
         self.c_minus = ops.constant(self.item_weights())
+        data = self.data
+        self.by_user = Matrix(data.positives, data.positive_weights)
+        if self.batching != "user":
+            self.by_item = Matrix(data.positives.T, data.positive_weights_by_item)
 
     def batches(self) -> Batches:
         """Algorithms 1, 2 and 3."""
@@ -86,13 +89,14 @@ class ENMF(WholeDataModel):
         return self._batches_of(self.batching)
 
     def batch_loss(self, batch: Batch) -> tf.Tensor:
+        places, codes, c_plus = batch.positives
         if batch.side == "user":  # Eq. 14: some users, and all the items.
             p, q, c_minus = self.p(batch.members) * batch.mask, self.q(), self.c_minus
-            u, v = batch.rows, batch.columns
+            u, v = places, codes
         else:  # Eq. 16: all the users, and some items.
             p, q = self.p(), self.q(batch.members) * batch.mask
-            u, v, c_minus = batch.columns, batch.rows, tf.gather(self.c_minus, batch.members)
-        weights = {"negative_weight": c_minus, "positive_weight": batch.weights}
+            u, v, c_minus = codes, places, tf.gather(self.c_minus, batch.members)
+        weights = {"negative_weight": c_minus, "positive_weight": c_plus}
         return gram_loss(p, q, u, v, **weights, h=self.h(), batch=batch.side)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -106,13 +110,10 @@ class ENMF(WholeDataModel):
 
     def _batches_of(self, side: str) -> Batches:
         count = self.num_users if side == "user" else self.num_items
-        load = self.replicas.split(partial(self.batch_of, side))
+        load = self.replicas.split(partial(self.batch_of, side, key=self.rng.integers(2**32)))
         return shuffled(count, self.batch_size, self.rng, load)
 
-    def batch_of(self, side: str, members: Ints) -> Batch:
-        data = self.data
-        cells, weights = data.positives, data.positive_weights
-        if side == "item":
-            cells, weights = cells.T, data.positive_weights_by_item
-        mask = self.dropout_mask(self.dropout, len(members), self.dim)
-        return Batch(side, members, *cells.padded_rows(members, weights), mask)
+    def batch_of(self, side: str, members: Ints, key: int = 0) -> Batch:
+        """A member's mask follows from the epoch's `key`, whichever batch or replica it is in."""
+        positives = (self.by_user if side == "user" else self.by_item).rows(members)
+        return Batch(side, members, positives, dropout_masks(key, members, self.dim, self.dropout))

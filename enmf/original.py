@@ -22,8 +22,9 @@ class OriginalENMF(ENMF):
             c_minus = tf.gather(self.c_minus, batch.members)[:, None]
         scores = tf.matmul(members * batch.mask * self.h(), others, transpose_b=True)
 
-        real = tf.cast(batch.columns >= 0, tf.float32)
-        cells = tf.stack([batch.rows, tf.maximum(batch.columns, 0)], axis=1)
+        rows, columns, weights = batch.positives
+        real = tf.cast(columns >= 0, tf.float32)
+        cells = tf.stack([rows, tf.maximum(columns, 0)], axis=1)
         observed = tf.scatter_nd(cells, real, tf.shape(scores))
-        c_plus = tf.scatter_nd(cells, real * batch.weights, tf.shape(scores))
+        c_plus = tf.scatter_nd(cells, real * weights, tf.shape(scores))
         return tf.reduce_sum((c_plus + (1 - observed) * c_minus) * (observed - scores) ** 2)

@@ -12,17 +12,16 @@ from enmf.core.settings import Range, setting
 from enmf.errors import InputError
 from enmf.loss import gram_loss
 from enmf.neural import ENMF, Batch
+from enmf.ops.recipes import Matrix, RowCells
 from enmf.ranking.whole_data import negative_weights
-from enmf.support.arrays import Floats, Ints
+from enmf.support.arrays import Ints
 
 
 class SocialBatch(NamedTuple):
     """Some users with all their items and all their links (Fig. 10a)."""
 
     items: Batch
-    rows: tf.Tensor  # For each link, its owner's place among the users,
-    trusted: tf.Tensor  # the trusted user's code (-1 for padding),
-    weights: tf.Tensor  # and its c+.
+    links: RowCells  # Each one's owner's place among the users, the trusted user, and its c+.
 
 
 class SocialENMF(ENMF):
@@ -57,26 +56,25 @@ class SocialENMF(ENMF):
 
     def prepare(self) -> None:
         super().prepare()
-        self.links, self.link_weights = self._trust()
+        self.links = self._trust()
         c_minus = negative_weights(
-            self.links.column_counts, self.social_negative_weight, self.popularity_exponent
+            self.links.cells.column_counts, self.social_negative_weight, self.popularity_exponent
         )
         self.social_c_minus = ops.constant(c_minus)
 
-    def batch_of(self, side: str, members: Ints) -> Any:
-        links = self.links.padded_rows(members, self.link_weights)
-        return SocialBatch(super().batch_of(side, members), *links)
+    def batch_of(self, side: str, members: Ints, key: int = 0) -> Any:
+        return SocialBatch(super().batch_of(side, members, key), self.links.rows(members))
 
     def batch_loss(self, batch: Any) -> tf.Tensor:
-        items, rows, trusted, link_weights = batch
+        items, (rows, trusted, link_weights) = batch
         users = self.p(items.members) * items.mask
         item_loss = gram_loss(  # Eq. 18
             users,
             self.q(),
-            items.rows,
-            items.columns,
+            items.positives.rows,
+            items.positives.columns,
             negative_weight=self.c_minus,
-            positive_weight=items.weights,
+            positive_weight=items.positives.values,
             h=self.h(),
         )
         social_loss = gram_loss(  # Eq. 19
@@ -90,7 +88,7 @@ class SocialENMF(ENMF):
         )
         return item_loss + self.social_weight * social_loss  # Eq. 20
 
-    def _trust(self) -> tuple[ops.Cells, Floats]:
+    def _trust(self) -> Matrix:
         log = self.data.log
         link = log.side.get("trust")
         if (link.source, link.target) != ("user", "user"):
@@ -99,4 +97,4 @@ class SocialENMF(ENMF):
         matrix.eliminate_zeros()
         if not matrix.nnz:
             raise InputError("no trust link with a weight above 0 joins two users of this log")
-        return ops.Cells.of(matrix), (matrix.data / matrix.data.mean()).astype(np.float32)
+        return Matrix(ops.Cells.of(matrix), (matrix.data / matrix.data.mean()).astype(np.float32))

@@ -90,7 +90,7 @@ def test_fit_is_the_authors_adagrad_on_the_naive_loss(kind, jit_compile):
     values = [rng.normal(0, 0.7, w.shape) for w in model.weights]
     model.set_weights(values)
     used, load = [], model.batch_of
-    vars(model)["batch_of"] = lambda *args: used.append(load(*args)) or used[-1]
+    vars(model)["batch_of"] = lambda *args, key: used.append(load(*args, key)) or used[-1]
     history = model.fit(log, epochs=2, verbose=0)
 
     squares = {side: [np.full(v.shape, 1e-8) for v in values] for side in ("user", "item")}
@@ -118,8 +118,8 @@ def test_under_xla_there_is_no_host_call_and_only_a_few_shapes(batching):
     model = enmf.ENMF(dim=DIM, batching=batching)
     model.fit(generate(600, 300, 15_000, side=False), epochs=0, batch_size=64, verbose=0)
     batches = [batch for _ in range(40) for batch in model.batches().source]
-    shapes = {(batch.side, *map(np.shape, batch[1:])) for batch in batches}
-    assert len(shapes) <= 12 < len({(batch.columns >= 0).sum() for batch in batches}) / 5
+    shapes = {(batch.side, *map(np.shape, tf.nest.flatten(batch[1:]))) for batch in batches}
+    assert len(shapes) <= 12 < len({(batch.positives.columns >= 0).sum() for batch in batches}) / 5
 
     def operations(jit_compile):
         step = tf.function(

@@ -25,7 +25,7 @@ def test_the_objective_is_the_mean_of_enmfs_loss_over_all_dropout_masks(seed, so
     model = enmf.LeastSquaresENMF(dim=3, solver_steps=solver_steps, **OBJECTIVE)
     objective = model.fit(log, epochs=2, verbose=0).history["loss"][-1]
 
-    neural = enmf.ENMF(dim=3, **OBJECTIVE)
+    neural = enmf.ENMF(dim=3, batching="alternating", **OBJECTIVE)
     neural.fit(log, epochs=0, verbose=0)
     neural.set_weights([*model.get_weights(), np.ones(3)])
     for side, count in zip(("user", "item"), log.shape, strict=True):

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from baselines.ranking import defaults
@@ -11,6 +12,8 @@ from enmf import ops
 from enmf.core.factor_model import FactorModel
 from enmf.core.layers import Table
 from enmf.core.settings import Range, setting
+from enmf.ops.blocks import each
+from enmf.ops.edges import scattered_sums
 
 _CELLS_PER_BLOCK = 1 << 21
 _MARGIN = 1e-6  # Keeps a chance of exposure strictly between 0 and 1.
@@ -92,17 +95,23 @@ class ExpoMF(FactorModel):
 
         Also each row's sum of A, and the log likelihood less log(1 - m_i) for every cell.
         """
-        sharpness, size = self.precision / 2, max(1, _CELLS_PER_BLOCK // cells.shape[1])
+        sharpness, (count, dim) = self.precision / 2, own.shape
+        blocks = math.ceil(count / max(1, _CELLS_PER_BLOCK // cells.shape[1]))
+
+        def of_block(rows: tf.Tensor) -> tf.Tensor:
+            mine = tf.gather(own, rows), tf.gather(own_bounds, rows)
+            sums = _block(*mine, other, other_bounds, sharpness)
+            return tf.ensure_shape(sums, [*rows.shape, dim + 2])
+
         # First as if every cell were missing; the observed ones are put right afterwards.
-        parts = (slice(start, start + size) for start in range(0, cells.shape[0], size))
-        blocks = [_block(own[at], other, own_bounds[at], other_bounds, sharpness) for at in parts]
-        pull, exposed, fit = (tf.concat(sums, 0) for sums in zip(*blocks, strict=True))
+        parts = np.pad(np.arange(count), (0, -count % blocks)).reshape(blocks, -1)
+        pull, exposed, fit = tf.split(each(of_block, ops.constant(parts))[:count], [dim, 1, 1], 1)
 
         rows, scores = ops.constant(cells.rows), ops.cell_scores(cells, own, other)
         bounds = tf.gather(own_bounds, rows) * tf.gather(other_bounds, ops.constant(cells.columns))
         slack, chances, as_missing = _missing_terms(scores, bounds, sharpness)
         as_observed = tf.math.log(bounds / (1 - bounds)) - sharpness * (1 - scores) ** 2
-        exposed += tf.math.unsorted_segment_sum(1 - chances, rows, cells.shape[0])
+        exposed = exposed[:, 0] + scattered_sums(1 - chances, rows, count)
         fit = tf.reduce_sum(fit) + tf.reduce_sum(as_observed - as_missing)
 
         problems = ops.RowProblems(
@@ -125,14 +134,15 @@ def _missing_terms(scores: tf.Tensor, bounds: tf.Tensor, sharpness: float) -> li
 
 
 @tf.function(
-    input_signature=[tf.TensorSpec([None] * rank) for rank in (2, 2, 1, 1, 0)],
+    input_signature=[tf.TensorSpec([None] * rank) for rank in (2, 1, 2, 1, 0)],
     jit_compile=True,
     autograph=False,
 )
 def _block(
-    own: tf.Tensor, other: tf.Tensor, own_bounds: Any, other_bounds: Any, sharpness: float
-) -> list[tf.Tensor]:
+    own: tf.Tensor, own_bounds: Any, other: tf.Tensor, other_bounds: Any, sharpness: float
+) -> tf.Tensor:
     """Those terms summed over each row of a block. XLA fuses their passes over it."""
     scores, bounds = tf.matmul(own, other, transpose_b=True), own_bounds[:, None] * other_bounds
     slack, chances, fit = _missing_terms(scores, bounds, sharpness)
-    return [slack @ other, tf.reduce_sum(chances, axis=1), tf.reduce_sum(fit, axis=1)]
+    sums = (tf.reduce_sum(terms, axis=1, keepdims=True) for terms in (chances, fit))
+    return tf.concat([slack @ other, *sums], axis=1)

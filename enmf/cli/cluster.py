@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from enmf.cli import device
 from enmf.cli.options import Flags
 from enmf.errors import InputError
 
@@ -16,6 +17,7 @@ logger = logging.getLogger("enmf")
 
 
 def define(flags: Flags) -> None:
+    device.define(flags)
     text = (
         "auto and none: one device. mirrored: this machine's GPUs. cluster: the workers of "
         "TF_CONFIG, each of which opens a port without authentication."
@@ -29,6 +31,7 @@ def join(flags: Flags) -> "Replicas":
 
     from enmf.ops.replicas import Replicas
 
+    device.choose(flags)
     if flags.strategy == "mirrored":
         return Replicas(tf.distribute.MirroredStrategy())
     named = bool(os.environ.get("TF_CONFIG"))

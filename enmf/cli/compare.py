@@ -12,7 +12,7 @@ import pandas as pd
 
 import enmf
 from enmf import hparams, registry
-from enmf.cli import inputs, loading, outputs, parts, report
+from enmf.cli import device, inputs, loading, outputs, parts, report
 from enmf.cli.evaluate import METRICS_HELP
 from enmf.cli.options import Flags
 from enmf.errors import InputError
@@ -45,6 +45,7 @@ def define(flags: Flags) -> None:
     flags.add_text("logdir", "A folder for TensorBoard.")
     outputs.define(flags, "the full table")
     report.define(flags)
+    device.define(flags)
     inputs.define_reader(flags)
 
 
@@ -53,6 +54,7 @@ def main(flags: Flags) -> None:
     outputs.check(flags)
     report.check(flags)
     models = _models(flags)
+    device.choose(flags)
     log = inputs.read_data(flags)
     if flags.models is None:
         models |= {name: name for name in list_baselines(log, exclude_seen=flags.exclude_seen)}

@@ -25,6 +25,7 @@ COMMANDS = {
 
 
 def main() -> None:
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or it reserves the whole card.
     os.environ["KERAS_BACKEND"] = "tensorflow"  # The user's choice is for their other programs.
     try:
         status = run(sys.argv[1:])

@@ -8,7 +8,7 @@ import logging
 
 import enmf
 from enmf import hparams, registry
-from enmf.cli import inputs, loading, outputs, parts
+from enmf.cli import device, inputs, loading, outputs, parts
 from enmf.cli.options import Flags
 from enmf.selection.splits import sealed
 
@@ -28,6 +28,7 @@ def define(flags: Flags) -> None:
     flags.add_count("seed", "For the splits and the search.", 0, least=0)
     flags.add_text("logdir", "A folder for TensorBoard, from which the search also resumes.")
     outputs.define(flags, "the trials")
+    device.define(flags)
     inputs.define_reader(flags)
 
 
@@ -38,6 +39,7 @@ def main(flags: Flags) -> None:
     fixed = hparams.parse(",".join(filter(None, flags.hparams)))
     kind = registry.model_class(flags.model)
     kind.check_settings(fixed)
+    device.choose(flags)
     log = inputs.read_data(flags)
     validation = flags.validation and inputs.read_log(flags, flags.validation, log.min_rating)
     if validation is None:

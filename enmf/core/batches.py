@@ -12,13 +12,15 @@ import numpy as np
 import tensorflow as tf
 
 from enmf.errors import InputError
-from enmf.ops.dispatch import has_accelerator
+from enmf.ops import recipes
+from enmf.ops.dispatch import has_accelerator, tensor_of
 from enmf.ops.private_names import call_unchecked
 from enmf.support.arrays import Ints
 
 _ARRAY = (np.ndarray, np.generic)
 _IN_TURN = "SINGLE_THREADED_EXECUTOR"
-_BYTES_AHEAD, _STEPS_AHEAD = 1 << 22, 32
+_AHEAD_OF_A_CPU, _AHEAD_OF_A_GPU = (32, 1 << 22), (256, 1 << 28)  # Steps and bytes.
+_END = object()
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Feeder(keras.callbacks.Callback):
     def __init__(self, start_epoch: Callable[[int], Batches]) -> None:
         super().__init__()
         self._start_epoch = start_epoch
-        self._traces: dict[tuple[Any, ...], Callable[..., Any]] = {}
+        self._traces: dict[tuple[Any, ...], tuple[Step, Any]] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         batches = iter(self._start_epoch(epoch).source)
@@ -69,7 +71,8 @@ class Feeder(keras.callbacks.Callback):
 
     def __call__(self, _counter: Any) -> dict[str, float]:
         """Run one execution, and return the sums over the epoch so far."""
-        for logs in itertools.islice(self._steps, self.model.steps_per_execution):
+        # All its steps are started before any result is read, which waits for the device.
+        for logs in list(itertools.islice(self._steps, self.model.steps_per_execution)):
             for name, value in logs.items():
                 self._totals[name] = self._totals.get(name, 0.0) + float(value)
         if not all(map(math.isfinite, self._totals.values())):
@@ -81,15 +84,18 @@ class Feeder(keras.callbacks.Callback):
 
     def _eager(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
         for batch in batches:
-            yield _run_step(self.model, tf.nest.map_structure(_as_tensor, batch))
+            step = Step(self.model, batch)
+            yield step(*step.tensors(batch))
 
     def _traced(self, batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
+        # XLA compiles for one device.
+        compiled = self.model.jit_compile and not self.model.replicas.mirrored
         # On a CPU, handing a step's small operations to other threads takes longer than they do.
-        in_turn = not (self.model.jit_compile or has_accelerator() or self.model.replicas.mirrored)
+        in_turn = not (compiled or has_accelerator() or self.model.replicas.mirrored)
         executor = partial(tf.experimental.function_executor_type, _IN_TURN if in_turn else "")
         while True:
             with executor():
-                calls = self._load_ahead(batches)
+                calls = self._load_ahead(batches, compiled)
             if not calls:
                 return
             for function, tensors in calls:
@@ -97,42 +103,66 @@ class Feeder(keras.callbacks.Callback):
                     logs = call_unchecked(function, tensors)
                 yield logs
 
-    def _load_ahead(self, batches: Iterator[Any]) -> list[tuple[Any, list[tf.Tensor]]]:
-        """Some batches in a row: a step empties the caches, which slows the next loading."""
-        calls, size = [], 0
-        for batch in batches:
-            leaves = tf.nest.flatten(batch)
-            arrays = [leaf for leaf in leaves if isinstance(leaf, _ARRAY)]
-            key = tuple((x.dtype, x.shape[1:]) if isinstance(x, _ARRAY) else x for x in leaves)
-            if key not in self._traces:
-                self._traces[key] = _trace(self.model, batch, arrays)
-            calls.append((self._traces[key], list(map(tf.constant, arrays))))
-            size += sum(array.nbytes for array in arrays)
-            if size > _BYTES_AHEAD or len(calls) == _STEPS_AHEAD:
-                break
+    def _load_ahead(self, batches: Iterator[Any], compiled: bool) -> list[tuple[Any, list[Any]]]:
+        """Some batches in a row: a step empties a CPU's caches, and an upload waits for a GPU."""
+        calls, size, on_device = [], 0, compiled and has_accelerator()
+        most_steps, most_bytes = _AHEAD_OF_A_GPU if on_device else _AHEAD_OF_A_CPU
+        while len(calls) < most_steps and size <= most_bytes:
+            with recipes.deferring(on_device):
+                if (batch := next(batches, _END)) is _END:
+                    break
+            if (kind := kind_of(batch)) not in self._traces:
+                step = Step(self.model, batch, on_device)
+                self._traces[kind] = step, step.traced(compiled)
+            step, function = self._traces[kind]
+            calls.append((function, step.tensors(batch)))
+            size += sum(array.nbytes for array in _arrays(batch))
         return calls
 
 
-def _run_step(model: keras.Model, batch: Any) -> dict[str, Any]:
-    return model.replicas.step(model.train_step, batch)
+class Step:
+    """`train_step` as a function of the arrays of batches that are like the given one."""
 
+    def __init__(self, model: keras.Model, batch: Any, on_device: bool = False) -> None:
+        self._model, self._batch, self._on_device = model, batch, on_device
 
-def _trace(model: keras.Model, batch: Any, arrays: list[Any]) -> Callable[..., Any]:
-    """`train_step` as a function of a batch's arrays, whatever their lengths."""
-
-    def step(*tensors: tf.Tensor) -> dict[str, Any]:
+    def __call__(self, *tensors: tf.Tensor) -> dict[str, Any]:
         given = iter(tensors)
-        filled = [
-            next(given) if isinstance(leaf, _ARRAY) else leaf for leaf in tf.nest.flatten(batch)
-        ]
-        return _run_step(model, tf.nest.pack_sequence_as(batch, filled))
 
-    specs = [tf.TensorSpec([None, *one.shape[1:]][: one.ndim], one.dtype) for one in arrays]
-    # XLA compiles for one device.
-    jit_compile = model.jit_compile and not model.replicas.mirrored
-    traced = tf.function(step, autograph=False, jit_compile=jit_compile)
-    return traced.get_concrete_function(*specs)
+        def filled(leaf: Any) -> Any:
+            if not isinstance(leaf, _ARRAY):
+                return leaf
+            return tf.bitcast(next(given), tf.int32) if self._disguises(leaf) else next(given)
+
+        batch = recipes.made(tf.nest.map_structure(filled, self._batch))
+        return self._model.replicas.step(self._model.train_step, batch)
+
+    def tensors(self, batch: Any) -> list[tf.Tensor]:
+        return [tensor_of(x.view(np.uint32) if self._disguises(x) else x) for x in _arrays(batch)]
+
+    def traced(self, compiled: bool) -> Any:
+        """The function for arrays of any lengths."""
+        shapes = ([None, *one.shape[1:]][: one.ndim] for one in _arrays(self._batch))
+        specs = map(tf.TensorSpec, shapes, [one.dtype for one in self.tensors(self._batch)])
+        function = tf.function(self.__call__, autograph=False, jit_compile=compiled)
+        return function.get_concrete_function(*specs)
+
+    def _disguises(self, array: Any) -> bool:
+        """TensorFlow keeps int32 on the host until a step needs it, and uploads uint32 at once."""
+        return self._on_device and array.dtype == np.int32 and array.ndim > 0
 
 
-def _as_tensor(leaf: Any) -> Any:
-    return tf.convert_to_tensor(leaf) if isinstance(leaf, _ARRAY) else leaf
+def kind_of(batch: Any) -> tuple[Any, ...]:
+    """What is the same for all batches that one trace can serve."""
+    leaves = tf.nest.flatten(batch)
+    return tuple((x.dtype, x.shape[1:]) if isinstance(x, _ARRAY) else x for x in leaves)
+
+
+def steps_between_waits(steps: int) -> int:
+    """The steps of an execution, unless the user has chosen: on a GPU, up to a whole epoch."""
+    executions = math.ceil(steps / _AHEAD_OF_A_GPU[0])
+    return math.ceil(steps / executions) if steps and has_accelerator() else 1
+
+
+def _arrays(batch: Any) -> list[Any]:
+    return [leaf for leaf in tf.nest.flatten(batch) if isinstance(leaf, _ARRAY)]

@@ -10,6 +10,7 @@ from enmf.core.network import Network, defines, derived
 from enmf.core.recommender import Recommender
 from enmf.core.weights import unchanging_copy
 from enmf.errors import InputError
+from enmf.ops.search import DeviceIndex
 from enmf.ranking.factors import Factors, FoldIn
 from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
@@ -66,7 +67,7 @@ class FactorModel(Recommender):
         return users, items
 
     def _factors(self) -> Factors:
-        return self.cached("factors", self.factor_scorer)
+        return self.cached("factors", lambda: replace(self.factor_scorer(), index_of=DeviceIndex))
 
 
 @dataclass(frozen=True, eq=False)

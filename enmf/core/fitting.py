@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
@@ -12,12 +12,14 @@ import tensorflow as tf
 
 from enmf.core import callbacks as own_callbacks
 from enmf.core import weights
-from enmf.core.batches import Batches, Feeder
+from enmf.core.batches import Batches, Feeder, steps_between_waits
 from enmf.core.resume import Resume
 from enmf.core.settings import PER_FIT
 from enmf.core.snapshots import Cache
 from enmf.errors import InputError, Option
 from enmf.interactions import Interactions
+from enmf.ops import devices
+from enmf.ops.dispatch import has_accelerator, release_residents
 from enmf.ops.private_names import resume_at
 from enmf.ops.replicas import Replicas
 from enmf.ranking.training_set import TrainingSet
@@ -47,12 +49,30 @@ class Fit:
         if not model.trainable:
             raise InputError(f"this {self._name} is frozen: set trainable to True to fit it")
 
+    def run(self, x: Any, reset: bool, keras_fit: Callable[..., Any]) -> Any:
+        """Train, on the CPU if the GPU's memory runs out."""
+        model, state = self._model, self._state
+        fresh = reset or state.data is None
+        try:
+            with devices.computing(state.on_cpu), self._running(x, fresh) as arguments:
+                return keras_fit(**arguments)
+        except MemoryError as error:
+            on_device = isinstance(error.__cause__, tf.errors.OpError) and has_accelerator()
+            if not on_device or state.on_cpu or self._replicas.mirrored:
+                raise
+        finally:
+            release_residents()
+        logger.warning("%s does not fit on the GPU, so it trains on the CPU", self._name)
+        state.on_cpu = True
+        with devices.on_cpu():
+            model.compile(metrics=state.metric_names, steps_per_execution=state.steps_per_execution)
+        return self.run(x, fresh, keras_fit)
+
     @contextlib.contextmanager
-    def running(self, x: Any, reset: bool) -> Iterator[dict[str, Any]]:
+    def _running(self, x: Any, fresh: bool) -> Iterator[dict[str, Any]]:
         """Make the model fit the data, and yield the arguments of Keras' `fit`."""
         model, state, replicas = self._model, self._state, self._replicas
         with self._as_the_trainer():
-            fresh = reset or state.data is None
             data = self._training_set(x, fresh)
             callbacks = self._all_callbacks(data)
             undo = contextlib.nullcontext if state.data is None else weights.restored_on_failure
@@ -65,11 +85,12 @@ class Fit:
                 if frozen := [state.learnable[at] for at in weights.frozen_places(model)]:
                     callbacks.insert(0, own_callbacks.KeepFrozen(frozen))
                 self._first_epoch = state.epochs_trained - self._initial_epoch
-                model.train_function = Feeder(self._start_epoch)
+                model.train_function, steps = Feeder(self._start_epoch), model.batches().steps
+                model.steps_per_execution = state.steps_per_execution or steps_between_waits(steps)
                 try:
                     yield {
                         "x": _counter(replicas),
-                        "steps_per_epoch": model.batches().steps,
+                        "steps_per_epoch": steps,
                         "epochs": model.epochs,
                         "initial_epoch": self._initial_epoch,
                         "callbacks": [model.train_function, *callbacks],

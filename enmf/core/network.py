@@ -8,6 +8,7 @@ import numpy as np
 
 from enmf.errors import InputError
 from enmf.kernels.search import Candidates, TopK, top_k_in_blocks
+from enmf.ops import devices
 from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
@@ -35,6 +36,7 @@ class Network(Scorer):
     factors: Scorer = field(default_factory=Scorer)
     """What compares items, and users."""
 
+    @devices.computing()
     def pairs(self, users: Ints, items: Ints) -> Floats:
         if self.newcomers is not None or not defines(self.model, "score_pairs"):
             return super().pairs(users, items)
@@ -43,6 +45,7 @@ class Network(Scorer):
             scores[part] = self.model.score_pairs(users[part].astype(np.int32), items[part])
         return scores
 
+    @devices.computing()
     def rows(self, users: Ints) -> Floats:
         users = users.astype(np.int32)
         if self.newcomers is not None:

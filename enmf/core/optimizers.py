@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 
 from enmf.errors import InputError
+from enmf.ops.edges import scattered_sums
 from enmf.ops.private_names import inside_xla, variable_index
 
 
@@ -56,7 +57,8 @@ class Adagrad(keras.optimizers.Optimizer):
             rows, values = gradient.indices, gradient.values
             squares = tf.gather(accumulator, rows) + values * values
             accumulator.scatter_update(tf.IndexedSlices(squares, rows))
-            variable.scatter_sub(tf.IndexedSlices(rate * values * tf.math.rsqrt(squares), rows))
+            moved = tf.gather(variable, rows) - rate * values * tf.math.rsqrt(squares)
+            variable.scatter_update(tf.IndexedSlices(moved, rows))
 
     def get_config(self) -> dict[str, Any]:
         own = {"initial_accumulator_value": self.initial_accumulator_value, "losses": self.losses}
@@ -109,7 +111,7 @@ def summed_by_row(gradient: Any) -> Any:
     if not isinstance(gradient, tf.IndexedSlices):
         return gradient
     if inside_xla():  # XLA needs shapes that do not depend on the data.
-        return tf.convert_to_tensor(gradient)
+        return scattered_sums(gradient.values, gradient.indices, gradient.dense_shape[0])
     rows, places = tf.unique(gradient.indices)
     sums = tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows))
     return tf.IndexedSlices(sums, rows, gradient.dense_shape)

@@ -1,6 +1,7 @@
 """`Recommender`: the base class of every model."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
@@ -23,6 +24,8 @@ from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import HeldOut
 from enmf.interactions import Side
+from enmf.kernels.masks import dropout_masks
+from enmf.ops import devices
 from enmf.ops.dispatch import has_accelerator
 from enmf.ops.replicas import Replicas
 from enmf.ranking.ranker import Ranker
@@ -195,8 +198,8 @@ class Recommender(Declaring, keras.Model):
 
     def dropout_mask(self, rate: float, *shape: int) -> Floats:
         """0 with probability `rate`, and otherwise what keeps the mean at 1."""
-        kept = self.rng.integers(1 << 16, size=shape, dtype=np.uint16) >= int(rate * (1 << 16))
-        return kept * np.float32(1 / (1 - rate))
+        key, count = int(self.rng.integers(2**32)), math.prod(shape)
+        return dropout_masks(key, np.zeros(1, np.int32), count, rate).reshape(shape)
 
     def descend(self, tape: tf.GradientTape, loss: tf.Tensor, *, repeats: bool = True) -> None:
         """Take an optimiser step. `repeats=False` promises that no row was looked up twice."""
@@ -264,7 +267,7 @@ class Recommender(Declaring, keras.Model):
         *,
         run_eagerly: bool | None = None,
         jit_compile: bool | str = "auto",
-        steps_per_execution: int = 1,
+        steps_per_execution: int | None = None,
     ) -> None:
         """Optional: replace the model's own optimiser, or its metrics (such as "ndcg@100")."""
         names = metric_names.checked(metrics, self.task)
@@ -272,12 +275,16 @@ class Recommender(Declaring, keras.Model):
             run_eagerly = self.few_large_steps and jit_compile is not True and not has_accelerator()
         if optimizer is None and self.compiled:
             optimizer = self.optimizer
+        if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):  # All is in float32.
+            optimizer = optimizer.inner_optimizer
         super().compile(
             optimizers.named(optimizer) if isinstance(optimizer, str) else optimizer,
             run_eagerly=run_eagerly,
-            jit_compile=jit_compile,
-            steps_per_execution=steps_per_execution,
+            # Keras would also count a GPU that is hidden.
+            jit_compile=jit_compile if jit_compile != "auto" or has_accelerator() else False,
+            steps_per_execution=steps_per_execution or 1,
         )
+        self._state.steps_per_execution = steps_per_execution
         self._state.metric_names, self._state.cache = names, Cache(self.weights)
 
     @property
@@ -312,8 +319,7 @@ class Recommender(Declaring, keras.Model):
         """
         overrides = {"epochs": epochs, "batch_size": batch_size}
         fit = Fit(self, overrides, callbacks, validation_data, validation_freq, initial_epoch)
-        with fit.running(x, reset) as arguments:
-            return super().fit(**arguments, verbose=verbose)
+        return fit.run(x, reset, functools.partial(super().fit, verbose=verbose))
 
     # Answers.
 
@@ -328,7 +334,9 @@ class Recommender(Declaring, keras.Model):
             return state.earlier
 
     def _make_ranker(self) -> Ranker:
-        return Ranker(type(self).__name__, self.data, self.make_scorer(), self._state.metric_names)
+        name, state = type(self).__name__, self._state
+        with devices.computing(state.on_cpu):
+            return Ranker(name, self.data, self.make_scorer(), state.metric_names)
 
     recommend = _handed_to_ranker(Ranker.recommend)
     recommend_for = _handed_to_ranker(Ranker.recommend_for)

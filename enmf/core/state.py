@@ -27,6 +27,9 @@ class State:
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
     replicas: Replicas = field(default_factory=Replicas)
     metric_names: list[str] | None = None
+    steps_per_execution: int | None = None
+    on_cpu: bool = False
+    """Whether the model has proved too large for the GPU."""
     own_optimizer: keras.Optimizer | None = None
     learnable: list[keras.Variable] = field(default_factory=list)
     """The weights that `create_weights` made trainable, whether or not they still are."""

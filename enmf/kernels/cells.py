@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from enmf.kernels.sorting import gather, sort_by
-from enmf.kernels.sparse import copy_rows, find_cells
+from enmf.kernels.sparse import copy_rows, find_cells, keep_cells
 from enmf.kernels.threads import readonly
 from enmf.support.arrays import Array, Floats, Ints
 
@@ -162,8 +162,12 @@ class Cells:
 
     def where(self, keep: Array) -> Cells:
         """The cells for which `keep` is true."""
-        indptr = np.concatenate([[0], np.cumsum(keep)])[self.indptr]
-        return self._trusted(indptr, self.columns[keep], self.shape)
+        if len(keep) != len(self):
+            raise IndexError("the mask does not match the cells")
+        indptr, kept = np.zeros_like(self.indptr), np.count_nonzero(keep)
+        columns = np.empty(kept + 1, np.int32)
+        keep_cells(self.indptr, self.columns, readonly(keep, bool), indptr, columns)
+        return self._trusted(indptr, columns[:kept], self.shape)
 
     def resized(self, shape: tuple[int, int]) -> Cells:
         """The same cells in a larger matrix."""

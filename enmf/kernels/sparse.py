@@ -6,7 +6,7 @@ import numpy as np
 
 from enmf.kernels.compiling import kernel
 from enmf.kernels.simd import at, dot, load, prefetch, store, zeros
-from enmf.support.arrays import Floats, Ints
+from enmf.support.arrays import Floats, Ints, Mask
 
 
 @kernel
@@ -85,3 +85,16 @@ def copy_rows(
         for j in range(count if len(out_values) else 0):
             out_values[np.uintp(done + j)] = values[np.uintp(begin + j)]
         done += count
+
+
+@kernel
+def keep_cells(
+    indptr: Ints, columns: Ints, keep: Mask, out_indptr: Ints, out_columns: Ints
+) -> None:
+    """Write the pattern of the kept cells. It needs one spare column, which saves a branch."""
+    done = 0
+    for row in range(len(indptr) - 1):
+        for j in range(indptr[row], indptr[row + 1]):
+            out_columns[np.uintp(done)] = columns[np.uintp(j)]
+            done += keep[np.uintp(j)]
+        out_indptr[row + 1] = done

@@ -50,7 +50,7 @@ class Block:
 
     def __init__(self, cells: Cells, group: Group, rows: tf.Tensor) -> None:
         self.rows, self._group = rows, group
-        indptr, self._columns = dispatch.indices(cells.indptr), dispatch.indices(cells.columns)
+        indptr, self._columns = dispatch.resident(cells.indptr), dispatch.resident(cells.columns)
         self._begins, self._ends = (tf.gather(indptr, rows + end)[:, None] for end in (0, 1))
 
     def summing(self, read: Callable[[Places], Read]) -> Callable[[Terms[Read]], list[tf.Tensor]]:
@@ -94,7 +94,7 @@ def by_blocks(
         used += group.blocks.size
         with tf.control_dependencies(results[-1:]):  # Or all groups might take memory at once.
             results.append(_of_group(cells, group, compute))
-    return tf.gather(tf.concat(results, 0), dispatch.indices(slots))
+    return tf.gather(tf.concat(results, 0), dispatch.resident(slots))
 
 
 def groups(counts: Ints, size: int, vectors_per_row: int) -> list[Group]:
@@ -134,4 +134,4 @@ def _group(rows: Ints, longest: int, size: int, vectors_per_row: int) -> Group:
 
 
 def _of_group(cells: Cells, group: Group, compute: Callable[[Block], tf.Tensor]) -> tf.Tensor:
-    return each(lambda rows: compute(Block(cells, group, rows)), dispatch.indices(group.blocks))
+    return each(lambda rows: compute(Block(cells, group, rows)), dispatch.resident(group.blocks))

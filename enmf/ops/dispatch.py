@@ -10,10 +10,12 @@ import numpy as np
 import tensorflow as tf
 
 from enmf.kernels.simd import WIDEST
+from enmf.kernels.threads import aligned_table
 from enmf.ops.private_names import inside_xla
-from enmf.support.arrays import Array, Ints
+from enmf.support.arrays import Array
 
 _LARGE = 1 << 16  # Floats that take longer to copy than to hand over.
+_HUGE = 1 << 20  # Floats from which NumPy asks for huge pages.
 
 _kernels_allowed = contextvars.ContextVar("kernels_allowed", default=True)
 _assumed = contextvars.ContextVar[bool | None]("assumed", default=None)
@@ -72,19 +74,37 @@ def call_kernel(
 
 def constant(values: Array) -> tf.Tensor:
     """An array as a tensor that a traced function refers to, and does not copy into its graph."""
+    if values.dtype == np.int32 and has_accelerator() and inside_xla():  # See `resident`.
+        return tf.cast(constant(values.astype(np.int64)), tf.int32)
     with tf.init_scope():
+        return tensor_of(values)
+
+
+def tensor_of(values: Any) -> tf.Tensor:
+    """A copy of an array. For a large one, TensorFlow's own spends its time on page faults."""
+    large = isinstance(values, np.ndarray) and values.size >= _HUGE and values.itemsize == 4
+    if not large or has_accelerator():
         return tf.convert_to_tensor(values)
+    copy = aligned_table(1, values.size).view(values.dtype).reshape(values.shape)
+    copy[:] = values
+    return _shared_with(copy)
 
 
-def indices(values: Ints) -> tf.Tensor:
-    """Indices that never change, copied to the device once.
+def resident(values: Array) -> tf.Tensor:
+    """An array that never changes, copied to the device once for all the steps that read it.
 
-    They become int64: TensorFlow keeps int32 on the host, and would upload it at every step.
+    Indices become int64: TensorFlow keeps int32 on the host, and would upload it at every step.
     """
     if (tensor := _resident.get(id(values))) is None:
-        tensor = _resident[id(values)] = constant(values.astype(np.int64))
+        kind = np.int64 if values.dtype.kind == "i" else np.float32
+        tensor = _resident[id(values)] = constant(values.astype(kind))
         weakref.finalize(values, _resident.pop, id(values), None)
     return tensor
+
+
+def release_residents() -> None:
+    """Give the device's memory back, once the steps that hold the tensors are gone."""
+    _resident.clear()
 
 
 def floats(values: Any) -> tf.Tensor:
@@ -110,8 +130,12 @@ def part_of(values: Any, span: slice) -> Any:
 def _adopted(result: Any) -> tf.Tensor:
     """A kernel's result as a tensor. A large table keeps its memory, which has huge pages."""
     if np.size(result) >= _LARGE and result.ctypes.data % 64 == 0:  # TensorFlow needs that start.
-        return tf.experimental.dlpack.from_dlpack(np.asarray(result, np.float32).__dlpack__())
+        return _shared_with(np.asarray(result, np.float32))
     return tf.convert_to_tensor(result, tf.float32)
+
+
+def _shared_with(values: Array) -> tf.Tensor:
+    return tf.experimental.dlpack.from_dlpack(values.__dlpack__())
 
 
 def _capture(value: Any) -> tf.Tensor:

@@ -12,7 +12,7 @@ from enmf.kernels import edges as kernels
 from enmf.kernels import threads
 from enmf.kernels.cells import padded_size
 from enmf.kernels.simd import Width
-from enmf.ops.dispatch import call_kernel, constant, floats, has_accelerator, indices, use_kernels
+from enmf.ops.dispatch import call_kernel, constant, floats, has_accelerator, use_kernels
 from enmf.ops.private_names import inside_xla
 from enmf.support.arrays import Floats, Ints
 
@@ -42,7 +42,7 @@ def edge_sums(receivers: Any, senders: Any, weights: Any, table: Any, count: Any
             [sums] = call_kernel(compute, [receivers, senders, weights, table, count], [shape])
         else:
             terms = weights[:, None] * _rows(table, senders)
-            places = tf.where(receivers < tf.cast(count, receivers.dtype), receivers, -1)
+            places = tf.where(receivers < count, receivers, -1)
             sums = scattered_sums(terms, places, count, _largest(weights) * _largest(table))
         height = _height(table)
         return sums, lambda up: edge_sums(
@@ -105,9 +105,9 @@ def padded_list(values: Any, filler: int = -1) -> Any:
 
 
 def _indices(values: Any) -> tf.Tensor:
-    if not isinstance(values, np.ndarray):
-        return values
-    return indices(values) if has_accelerator() else constant(values.astype(np.int32, copy=False))
+    return (
+        constant(values.astype(np.int32, copy=False)) if isinstance(values, np.ndarray) else values
+    )
 
 
 def _largest(values: tf.Tensor) -> tf.Tensor:

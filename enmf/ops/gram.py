@@ -7,6 +7,7 @@ import tensorflow as tf
 from enmf.kernels import dense
 from enmf.kernels.weighted_error import value_and_gradients
 from enmf.ops.dispatch import call_kernel, floats, pick, use_kernels
+from enmf.ops.edges import edge_scores
 
 
 def gram(table: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
@@ -74,7 +75,7 @@ def _weighted_error(
 ) -> tf.Tensor:
     """Eq. 14 and Eq. 16 of the ENMF paper, with their constant: the sum of the cell weights."""
     real, columns = columns >= 0, tf.maximum(columns, 0)
-    scores = tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), axis=1)
+    scores = edge_scores(rows, columns, left, right)
     positive = tf.cast(cell_weights, scores.dtype)
     negative = tf.cast(pick(left_weights, rows) * pick(right_weights, columns), scores.dtype)
     observed = (positive - negative) * scores**2 - 2 * positive * scores + positive

@@ -10,7 +10,7 @@ from enmf.kernels.cells import Cells, part_of
 from enmf.kernels.dense import in_whole_lines
 from enmf.kernels.simd import Width
 from enmf.ops.blocks import Block, Places, by_blocks, cells_per_block, each
-from enmf.ops.dispatch import call_kernel, floats, indices, pick, use_kernels
+from enmf.ops.dispatch import call_kernel, floats, pick, resident, use_kernels
 from enmf.ops.replicas import sharing
 from enmf.support.arrays import Floats
 
@@ -84,7 +84,7 @@ def _transposed(cells: Cells, values: Any, table: tf.Tensor) -> tf.Tensor:
     if not tf.is_tensor(values):
         values = cells.transpose_values(values)
     elif values.shape[0] != 1:
-        values = tf.gather(values, indices(cells.transposing_order))
+        values = tf.gather(values, resident(cells.transposing_order))
     return sparse_dense(cells.T, values, table)
 
 
@@ -94,10 +94,10 @@ def _scores_in_blocks(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Ten
 
     def compute(block: tf.Tensor) -> tf.Tensor:
         positions = tf.minimum(block * size + tf.range(size, dtype=tf.int64), len(cells) - 1)
-        rows, columns = (tf.gather(indices(one), positions) for one in (cells.rows, cells.columns))
+        rows, columns = (tf.gather(resident(one), positions) for one in (cells.rows, cells.columns))
         return tf.reduce_sum(tf.gather(left, rows) * tf.gather(right, columns), axis=1)
 
-    return each(compute, indices(np.arange(blocks)))[: len(cells)]
+    return each(compute, resident(np.arange(blocks)))[: len(cells)]
 
 
 def _sums_in_blocks(cells: Cells, values: tf.Tensor, table: tf.Tensor) -> tf.Tensor:

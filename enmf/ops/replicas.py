@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from enmf.errors import InputError, Option
 from enmf.kernels.threads import balanced_parts
+from enmf.ops.dispatch import has_accelerator
 from enmf.support.arrays import Ints
 from enmf.support.fingerprint import fingerprint
 
@@ -78,7 +79,9 @@ class Replicas:
         """Whether the variable lives where these replicas need it."""
         if self.mirrored:
             return self.strategy.extended.variable_created_in_scope(variable)
-        return not isinstance(variable, tf.distribute.DistributedValues)
+        if isinstance(variable, tf.distribute.DistributedValues):
+            return False
+        return has_accelerator() or tf.DeviceSpec.from_string(variable.device).device_type == "CPU"
 
     def split(self, load: Callable[[Ints], Any]) -> Callable[[Ints], Any]:
         """A loader that gives each replica a share of the members of a batch."""

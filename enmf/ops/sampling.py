@@ -73,7 +73,7 @@ def _by_edges(
         return tf.reduce_sum(uses[:, None] * tf.square(table))
 
     ends = tf.reshape(columns, [-1])
-    scores = edge_scores(tf.tile(rows, columns.shape[:1]), ends, left, right)
+    scores = edge_scores(tf.tile(rows, tf.shape(columns)[:1]), ends, left, right)
     total = squares(left, tf.where(columns[0] >= 0, rows, -1)) + squares(right, ends)
     return tf.reshape(scores, tf.shape(columns)), total
 
