@@ -31,7 +31,7 @@ def define(flags: Flags) -> None:
     flags.add_repeated(
         "hparams", "One model's settings, as in enmf-ls:dim=128,dropout=0.5. It can be repeated."
     )
-    flags.add_text("test", "A log to test on, instead of a part of --data.")
+    flags.add_paths("test", "A log to test on, instead of a part of --data.")
     parts.define(flags)
     flags.add_list("metrics", METRICS_HELP)
     flags.add_count("runs", "On each period, with a new seed. By default 3, or 1 with --periods.")
@@ -62,7 +62,7 @@ def main(flags: Flags) -> None:
         logger.info("Testing at most %s users; see --max_users", f"{flags.max_users:,}")
     data: Interactions | tuple[Interactions, Interactions] = log
     if flags.test is not None:
-        data = log, inputs.read_log(flags, flags.test, log.min_rating)
+        data = log, inputs.read_log(flags, flags.test, log.reading)
     options = flags.values_of("metrics", "runs", "reference", "seed", "logdir", "report")
     options |= flags.values_of("holdout", "periods", "test_from", "exclude_seen")
     names = report.item_names(flags, log.items)

@@ -23,10 +23,10 @@ METRICS_HELP = (
 
 def define(flags: Flags) -> None:
     loading.define(flags)
-    flags.add_text("test", "A log of held-out interactions. Required.")
+    flags.add_paths("test", "A log of held-out interactions. Required.")
     absl_flags.DEFINE_alias("data", "test", flags)
     flags.add_list("metrics", METRICS_HELP)
-    flags.add_text("exclude_pairs", "A log of pairs that are not ranked, such as validation data.")
+    flags.add_paths("exclude_pairs", "A log of pairs that are not ranked, such as validation data.")
     flags.add_switch("exclude_seen", "--noexclude_seen measures lists that may repeat items.", True)
     flags.add_switch("per_user", "Give each user's ranking metrics instead of their means.")
     outputs.define(flags)
@@ -38,8 +38,9 @@ def main(flags: Flags) -> None:
     flags.require("test", "data")
     outputs.check(flags)
     ranker = loading.ranker(flags)
-    test = inputs.read_log(flags, flags.test, ranker.data.min_rating)
-    exclude = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs)
+    reading = ranker.data.reading
+    test = inputs.read_log(flags, flags.test, reading)
+    exclude = flags.exclude_pairs and inputs.read_log(flags, flags.exclude_pairs, reading)
     result = ranker.measure(ranker.held_out(test, exclude, flags.metrics, flags.exclude_seen))
     if "users" in result.counts:
         logger.info("Ranked for %s users", f"{result.counts['users']:,}")

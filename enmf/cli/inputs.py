@@ -106,9 +106,9 @@ def check_files(flags: Flags) -> list[Path]:
     return list(listed(paths)) if paths else []
 
 
-def read_data(flags: Flags, reading: Any = None) -> Interactions:
+def read_data(flags: Flags, reading: Mapping[str, Any] | None = None) -> Interactions:
     """The log that `--data` names, with its side information. See `read_log` for `reading`."""
-    name, reading = _data_set(flags), _as_reading(reading)
+    name, reading = _data_set(flags), reading or {}
     if flags.data is not None and name is None:
         flags.forbid(["data_dir"], "when --data is a file")
         log = Interactions.read(flags.data, **_options(flags), reading=reading)
@@ -130,14 +130,14 @@ def read_data(flags: Flags, reading: Any = None) -> Interactions:
     return log
 
 
-def read_log(flags: Flags, paths: Paths, reading: Any = None) -> Interactions:
+def read_log(flags: Flags, paths: Paths, reading: Mapping[str, Any] | None = None) -> Interactions:
     """A further log, by the reader's flags over the `reading` of a model or of the first log.
 
     It needs no column of events: a test file may hold purchases alone.
     """
     options = _options(flags)
     kinds = {name: one for name in ("event", *_KINDS) if (one := options.pop(name)) is not None}
-    return Interactions.read(paths, **options, reading={**_as_reading(reading), **kinds})
+    return Interactions.read(paths, **options, reading={**(reading or {}), **kinds})
 
 
 def read_pairs(
@@ -193,10 +193,6 @@ def _id_column(path: str, role: str, encoding: str | None) -> list[Any]:
     if len(columns) > 1:
         raise InputError(f"{path} must have one column of {role} IDs, but has {columns}")
     return [one for one in table[columns[0]].dropna().tolist() if one != ""]
-
-
-def _as_reading(reading: Mapping[str, Any] | float | None) -> Mapping[str, Any]:
-    return {"min_rating": reading} if isinstance(reading, float) else reading or {}
 
 
 def _options(flags: Flags) -> dict[str, Any]:

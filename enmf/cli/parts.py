@@ -52,7 +52,7 @@ def splits(flags: Flags, log: Interactions, task: str) -> Iterator[Split]:
 
 def read_files(flags: Flags, log: Interactions) -> dict[str, Interactions]:
     paths = flags.values_of(*flags.given("validation", "test"))
-    return {name: inputs.read_log(flags, path, log.min_rating) for name, path in paths.items()}
+    return {name: inputs.read_log(flags, path, log.reading) for name, path in paths.items()}
 
 
 def for_training(

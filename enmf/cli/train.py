@@ -33,8 +33,8 @@ def define(flags: Flags) -> None:
     flags.add_switch(
         "refit", "--norefit saves the measured model, which lacks the test rows.", True
     )
-    flags.add_text("test", "A log to test on, instead of a part of --data.")
-    flags.add_text("validation", "A log for the curves and for --patience.")
+    flags.add_paths("test", "A log to test on, instead of a part of --data.")
+    flags.add_paths("validation", "A log for the curves and for --patience.")
     parts.define(flags)
     flags.add_list("metrics", METRICS_HELP)
     flags.add_count("epochs", "By default the model's own number.", least=0)
@@ -115,7 +115,7 @@ class _Run:
         flags, model = self._flags, self._starting_model()
         model.compile(metrics=flags.metrics)
         learned = model.data if flags.load else None
-        log = inputs.read_data(flags, learned and learned.min_rating)
+        log = inputs.read_data(flags, learned and learned.reading)
         files, names = parts.read_files(flags, log), report.item_names(flags, log.items)
         options = flags.values_of("exclude_seen", "seed")
         options |= {"users": report.MOST_USERS, "with_samples": bool(flags.report)}

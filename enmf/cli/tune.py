@@ -19,7 +19,7 @@ def define(flags: Flags) -> None:
     inputs.define_data(flags)
     flags.add_text("model", loading.MODEL_HELP, loading.DEFAULT_MODEL)
     flags.add_repeated("hparams", "Settings that stay fixed, as in dim=128.")
-    flags.add_text("validation", "A log to validate on, instead of a part of --data.")
+    flags.add_paths("validation", "A log to validate on, instead of a part of --data.")
     parts.define(flags)
     flags.add_text("metric", "What to improve. By default ndcg@10, or rmse for a rating model.")
     flags.add_count("trials", "In all, counting those of a resumed search.", 30)
@@ -41,7 +41,7 @@ def main(flags: Flags) -> None:
     kind.check_settings(fixed)
     device.choose(flags)
     log = inputs.read_data(flags)
-    validation = flags.validation and inputs.read_log(flags, flags.validation, log.min_rating)
+    validation = flags.validation and inputs.read_log(flags, flags.validation, log.reading)
     if validation is None:
         purpose = "Kept for `enmf train` to test on" + ", with all after it" * (flags.periods > 1)
         log = sealed(next(parts.splits(flags, log, kind.task)), purpose).train

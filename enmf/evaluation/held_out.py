@@ -179,4 +179,6 @@ class HeldOut:
 
 
 def _recoded(log: Interactions, users: Vocabulary, items: Vocabulary) -> tuple[Ints, Ints]:
+    users.require_match(log.users, "user")
+    items.require_match(log.items, "item")
     return users.codes_of(log.users)[log.user_codes], items.codes_of(log.items)[log.item_codes]

@@ -29,15 +29,15 @@ def evaluate(
     """
     if hasattr(scorer, "held_out"):
         return scorer.measure(scorer.held_out(test, exclude, metrics, exclude_seen))
-    test = Interactions.coerce(test)
-    known = test if train is None else Interactions.coerce(train)
+    known = Interactions.coerce(test if train is None else train)
+    test = known if train is None else known.alike(test)
     seen = None if train is None else _cells(known)
     consumed = None
     if not exclude_seen:
         consumed = Cells.empty(known.shape)
     elif train is not None and known.consumed is not None:
         consumed = _cells(known.take(known.consumed))
-    exclude = None if exclude is None else Interactions.coerce(exclude)
+    exclude = None if exclude is None else known.alike(exclude)
     names = checked(metrics, "ranking")
     held_out = HeldOut(test, known.users, known.items, seen, exclude, names, consumed=consumed)
 

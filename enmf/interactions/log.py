@@ -190,6 +190,10 @@ class Interactions(Rows):
             f"{type(data).__name__}; Interactions.read(path) reads a file"
         )
 
+    def alike(self, data: Any) -> "Interactions":
+        """Data that goes with this log, such as its test part, read in the same way."""
+        return self.coerce(data, self.reading, (self.users, self.items))
+
     def _settled(self, min_rating: float | None) -> "Interactions":
         """The log of these raw events, whose arrays it takes over."""
         report_returns(self)
@@ -262,7 +266,7 @@ class Interactions(Rows):
 
     def concat(self, other: Any) -> "Interactions":
         """These rows followed by those of `other`; a pair that is in both becomes one row."""
-        other = self.coerce(other, self.reading)
+        other = self.alike(other)
         return replace(joined(self, other), side=other.side.updated(self.side))
 
     def filter(

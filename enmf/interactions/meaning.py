@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from enmf.errors import InputError, Option
-from enmf.interactions.reading.names import ROLES
 from enmf.interactions.rows import Rows
 from enmf.interactions.vocabulary import Vocabulary
 from enmf.support.arrays import Floats, Ints
 
 logger = logging.getLogger("enmf")
 
+ROLES = ("user", "item", "rating", "time", "weight", "event")
 _OF_KINDS = ("event_weights", "consumed")
 _MOST_KINDS = 50  # A column with more values than this holds something else.
 

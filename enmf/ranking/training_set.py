@@ -128,8 +128,9 @@ class TrainingSet:
         self, test: Any, exclude: Any, metrics: Sequence[str], exclude_seen: bool = True
     ) -> HeldOut:
         """Test data, read as this log was and matched with its IDs."""
-        test = Interactions.coerce(test, self.reading)
-        exclude = None if exclude is None else Interactions.coerce(exclude, self.reading)
+        way = self.reading, (self.users, self.items)
+        test = Interactions.coerce(test, *way)
+        exclude = None if exclude is None else Interactions.coerce(exclude, *way)
         consumed = self.consumed if exclude_seen else Cells.empty(self.shape)
         known = self.users, self.items, self.seen
         return HeldOut(test, *known, exclude, metrics, consumed=consumed, repeats=not exclude_seen)

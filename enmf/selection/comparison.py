@@ -235,5 +235,5 @@ def _parts(split: Sequence[Any]) -> Parts:
     if len(split) not in (2, 3):
         raise InputError("a split is (train, test) or (train, test, exclude)")
     train, test, exclude = (*split, None)[:3]
-    exclude = None if exclude is None else Interactions.coerce(exclude)
-    return Parts(Interactions.coerce(train), Interactions.coerce(test), exclude)
+    log = Interactions.coerce(train)
+    return Parts(log, log.alike(test), None if exclude is None else log.alike(exclude))

@@ -111,7 +111,7 @@ def tune(
     if validation is None:
         split = hold_out(train, holdout, seed=seed, ratings=recipe.kind.task == "rating")
         train, validation, holdout, *_ = usable(sealed(split, "Validation data"))
-    validation = some_users(Interactions.coerce(validation), None if of_errors else users, seed)
+    validation = some_users(train.alike(validation), None if of_errors else users, seed)
     folder = None if logdir is None else Path(logdir)
     checks = checks or (24 if of_errors else 8)
     tried = recipe if "holdout" in ranges else recipe.with_holdout(holdout)

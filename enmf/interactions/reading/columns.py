@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enmf.errors import InputError, Option
+from enmf.interactions.meaning import ROLES
 from enmf.interactions.reading.delimited import AS_LISTS
-from enmf.interactions.reading.names import EXACT, LOOSE, ROLES, claims, is_label, spelling
+from enmf.interactions.reading.names import EXACT, LOOSE, claims, is_label, spelling
 from enmf.interactions.reading.quantities import NO, YES
 from enmf.interactions.reading.table import Table, blank, matches
 

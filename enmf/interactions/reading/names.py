@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-ROLES = ("user", "item", "rating", "time", "weight", "event")
 EXACT, LOOSE, WEAK = range(3)
 
 # For each role, groups of names from the most to the least telling.

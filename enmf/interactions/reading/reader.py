@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from enmf.errors import InputError, Option
-from enmf.interactions.meaning import Reading
+from enmf.interactions.meaning import ROLES, Reading
 from enmf.interactions.reading import files
 from enmf.interactions.reading.columns import Columns
 from enmf.interactions.reading.dates import TimeColumn, with_clock
 from enmf.interactions.reading.delimited import AS_LISTS
 from enmf.interactions.reading.formats import Dialect
 from enmf.interactions.reading.ids import IdColumn, as_ids
-from enmf.interactions.reading.names import ROLES, is_label
+from enmf.interactions.reading.names import is_label
 from enmf.interactions.reading.quantities import quantities
 from enmf.interactions.reading.table import Cells, Table, blank
 from enmf.support.progress import Ticker
