@@ -44,8 +44,10 @@ def write_csv(frames: Frames, stream: BinaryIO) -> None:
     """
     formulas = 0
     for number, table in enumerate(_tables(frames)):
-        header = [[pa.array([name]) for name in table.column_names]] * (number == 0)
-        for columns in header + [[one.combine_chunks() for one in table.columns]] * bool(table):
+        parts = [[pa.array([name]) for name in table.column_names]] if number == 0 else []
+        if len(table):
+            parts.append([column.combine_chunks() for column in table.columns])
+        for columns in parts:
             fields, counts = zip(*map(_csv_field, columns), strict=True)
             formulas += sum(counts)
             stream.write(_csv_lines(list(fields)))

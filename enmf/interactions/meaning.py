@@ -103,9 +103,8 @@ def report(log: Rows, events: int, *ways: Option) -> None:
         note = "Merged %s of %s rows that repeat a user-item pair (latest rating, summed weights)"
         logger.warning(note, f"{events - len(log):,}", f"{events:,}")
     if log.rated is not None:
-        logger.warning(
-            "%s pairs have no rating: seen, but unrated", f"{np.count_nonzero(~log.rated):,}"
-        )
+        unrated = np.count_nonzero(~log.rated)
+        logger.warning("%s pairs have no rating: seen, but unrated", f"{unrated:,}")
     if not logger.isEnabledFor(logging.INFO):
         return
     if log.liked is not None:
@@ -113,18 +112,13 @@ def report(log: Rows, events: int, *ways: Option) -> None:
         note = "%s of %s pairs are not likes to a ranking model, as their rating or net weight %s"
         logger.info(note, f"{np.count_nonzero(~log.liked):,}", f"{len(log):,}", why)
     if log.ratings is not None and log.min_rating is None:
-        low, high = (
-            extreme(log.ratings, where=log.ratings > 0, initial=start)
-            for extreme, start in ((np.min, np.inf), (np.max, 0))
-        )
+        low = log.ratings.min(where=log.ratings > 0, initial=np.inf)
+        high = np.fmax.reduce(log.ratings, initial=0)
         if low < high:
-            logger.info(
-                "To a ranking model every row with a value from %g to %g is a like, and all count "
-                "the same; %s sets the least rating that is one"
-                + ", and %s uses them as counts"
-                * len(ways),
-                *(low, high, Option("min_rating"), *ways),
-            )
+            note = "To a ranking model every row with a value from %g to %g is a like, and all "
+            note += "count the same; %s sets the least rating that is one"
+            note += "".join(", and %s uses them as counts" for _ in ways)
+            logger.info(note, low, high, Option("min_rating"), *ways)
 
 
 def _checked_weights(weights: Any) -> dict[str, float]:

@@ -42,6 +42,7 @@ def test_names_with_a_prefix_or_a_suffix(read, header):
 def test_a_loose_name_needs_values_that_fit(read, caplog):
     caplog.set_level(logging.INFO, "enmf")
     found = read("user,item,label,age_rating,prep_time,user_created_at\na,x,EMI,PG,35,2020-01-01\n")
+    assert read("user,item,value\na,x,19.99\n") == found
     assert list(found) == ["user", "item"]
     assert "user=user (a), item=item (x); not used: label, age_rating" in caplog.text
 
@@ -89,6 +90,12 @@ def test_without_a_header_odd_columns_are_a_question(read, text, doubt):
         with pytest.raises(InputError, match=rf"{doubt}.* 0 \({first}\).*user=0"):
             call()
     assert read(text, user=0, item=2, time=False)["user"][0] == first
+
+
+def test_in_an_unusual_order_only_a_time_is_found_without_being_named(read):
+    expected = {"user": ["31"], "item": ["701"]}
+    assert read("0,31,701,5\n", user=1, item=2) == expected
+    assert read("31,1738573200,701,5\n", user=0, item=2) == expected | {"time": [1738573200]}
 
 
 def test_a_header_of_column_numbers(read):

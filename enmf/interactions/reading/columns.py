@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from enmf.errors import InputError, Option
 from enmf.interactions.meaning import ROLES
 from enmf.interactions.reading.delimited import AS_LISTS
-from enmf.interactions.reading.names import EXACT, LOOSE, claims, is_label, spelling
+from enmf.interactions.reading.names import EXACT, LOOSE, WEAK, claims, is_label, spelling
 from enmf.interactions.reading.quantities import NO, YES
 from enmf.interactions.reading.table import Table, blank, matches
 
@@ -26,6 +26,8 @@ _DATE = (
     r"|(\w+,? )?(\d\d?[- ])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.?[- ]\d.*\d\d.*"
 )
 _UNIX_TIME = r"([7-9]|1\d)\d{8}(\d{3}){0,3}(\.\d+)?"
+_COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?"
+_DAY_NUMBER = r"[345]\d{4}(\.\d+)?"
 _LABEL = rf"(?i)-?[01](\.0)?|{YES}|{NO}"
 _NUMBER = rf"{_LABEL}|[-+(\x{{2212}}]?[\d.,' ]*\d(e[-+]?\d+|[-)])?"
 _SMALL = r"-?(\d|10)([.,]\d+)?"
@@ -55,7 +57,7 @@ class Columns:
 
     def find(self, chosen: Mapping[str, Column]) -> dict[str, int]:
         """The position of the column for each role of `chosen` that has one."""
-        if self._numbered:
+        if self._numbered and len(self.names) > 1:
             chosen = self._by_position(chosen)
         given = {role: one for role, one in chosen.items() if one is not None and one is not False}
         found = {role: self.position(role, column) for role, column in given.items()}
@@ -88,9 +90,9 @@ class Columns:
             return found[0]
         if not found and str(column).isdecimal() and int(column) < len(self.names):
             return int(column)
-        problem = f"names {len(found)} columns; give its position" if found else None
-        problem = problem or f"is not one of the columns {self.shown()}"
-        raise InputError(Option(option, column), f" {problem}")
+        if found:
+            raise InputError(Option(option, column), " names several columns; give its position")
+        raise InputError(Option(option, column), f" is not one of the columns {self.shown()}")
 
     def holds(self, at: int, pattern: str) -> bool:
         """Whether the column has values, and all the first ones match."""
@@ -113,14 +115,7 @@ class Columns:
         if not found:
             return None
         best, *others = sorted(found, key=lambda at: found[at].rank)
-        first = found[best]
-        rivals = [
-            at
-            for at, claim in ((at, found[at]) for at in others)
-            if claim.rank == first.rank
-            or (claim.rank[0] == 1 and claim.stem != first.stem)
-            * (claim.kind == EXACT or first.numbered)
-        ]
+        rivals = [at for at in others if found[at].rivals(found[best])]
         if role != "event" and not all(self._alike(best, at) for at in rivals):
             question = f"each of {self.shown(best, *rivals)} could be the {role}; choose one with "
             raise InputError(question, Option(role))
@@ -139,11 +134,17 @@ class Columns:
         return {}
 
     def _fits(self, role: str, at: int, kind: int) -> bool:
+        """Whether the values bear out a name that is not exact."""
+        if role == "rating" and kind == WEAK:
+            return self.holds(at, f"{_LABEL}|{_SMALL}")
         if role != "time":
             return role not in ("rating", "weight") or self.holds(at, _NUMBER)
-        numbers = rf"|{_UNIX_TIME}|(19|20)\d{{6}}(\d{{4,6}})?" * (kind == LOOSE)
-        days = r"|[345]\d{4}(\.\d+)?" * ("date" in spelling(self.names[at]))
-        return self.holds(at, _DATE + numbers + days) and not blank(self._column(at)).any()
+        forms = [_DATE]
+        if kind == LOOSE or self._numbered:
+            forms += [_UNIX_TIME, _COMPACT_DATE]
+        if "date" in spelling(self.names[at]):
+            forms.append(_DAY_NUMBER)
+        return self.holds(at, "|".join(forms)) and not blank(self._column(at)).any()
 
     def _alike(self, *places: int) -> bool:
         """Whether two columns group the rows in the same way, as an ID and its barcode do."""
@@ -162,8 +163,8 @@ class Columns:
                     "positions, as in ",
                     *(Option("user", 0), " ", Option("item", 1), *AS_LISTS),
                 )
-        elif width > 4:
-            usual = {}
+        elif width > 4 or {str(chosen["user"]), str(chosen["item"])} != {"0", "1"}:
+            return dict(chosen)  # The order is not the usual one.
         if width == 3 and self.holds(2, rf"{_DATE}|\d{{8,}}(\.\d+)?"):
             usual["time"] = usual.pop("rating")
         usual = {role: at for role, at in usual.items() if str(at) not in taken}
@@ -171,21 +172,21 @@ class Columns:
 
     def _doubt(self, width: int) -> str | None:
         """Why the first two columns may not be the user and the item."""
-        users, rows = self.sample(0), min(len(self._column(0)), _SAMPLE_ROWS)
+        users, items = self.sample(0), self.sample(1)
+        rows = min(len(self._column(0)), _SAMPLE_ROWS)
         if width > 4:
             return "there are more than four columns"
         if width > 2 and rows > 2 and all(self.holds(at, _LABEL) for at in range(width)):
             return "it looks like a matrix of users by items"
         if width > 2 and len(self.sample(width - 1)) < rows:
             return "some rows are shorter than others"
-        if matches(self.sample(1)[:200], r"\d+([ ,]+\d+){2,}").any():
+        if matches(items[:200], r"\d+([ ,]+\d+){2,}").any():
             return "the second column holds lists"
         if any(self.holds(at, f"{_DATE}|{_UNIX_TIME}") for at in (0, 1)):
             return "one of the first two columns looks like times"
-        fractions = matches(self.sample(1), r".*[.,].*").any()
-        if self.holds(1, _SMALL) and (
-            fractions or (rows >= 20 and matches(self.sample(1), "-?[0-5]").all())
-        ):
+        fractions = matches(items, r".*[.,].*").any()
+        stars = rows >= 20 and matches(items, "-?[0-5]").all()
+        if self.holds(1, _SMALL) and (fractions or stars):
             return "the second column looks like ratings"
         usual = width < 3 or self.holds(2, f"{_SMALL}|{_DATE}|{_UNIX_TIME}")
         if not usual and pc.count_distinct(users).as_py() == rows > 2 and self.holds(0, r"\d+"):

@@ -68,7 +68,7 @@ class TimeColumn:
                 raise InputError("some times are dates, and others are plain numbers", *_WAY_OUT)
         values = np.concatenate(blocks)
         del blocks
-        if not any(dated) and not _UNIX[0] <= values.min() <= values.max() < _UNIX[1]:
+        if not any(dated) and not _in_one_unit(values):
             values = _instants(values, self._counts_days)
         return (times.from_datetimes if values.dtype.kind == "M" else times.from_numbers)(values)
 
@@ -79,10 +79,8 @@ class TimeColumn:
             cells.require(np.asarray(values.is_valid()), *_NOT_A_TIME)
         if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
             return values.to_numpy(zero_copy_only=False)
-        for kind in [
-            pa.int64(),
-            *[pa.timestamp("us"), pa.timestamp("us", "UTC")] * is_text(values),
-        ]:
+        iso = [pa.timestamp("us"), pa.timestamp("us", "UTC")] if is_text(values) else []
+        for kind in [pa.int64(), *iso]:
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 values[:10].cast(kind)  # Fails sooner than the whole block would.
                 return values.cast(kind).to_numpy(zero_copy_only=False)
@@ -112,11 +110,8 @@ class TimeColumn:
             cells.require(~(failed & year_last[codes]), f"is not a {expected}-first date")
         cells.require(~failed, *_NOT_A_TIME)
         readings = {order: read for order, read in readings.items() if not np.isnat(read).any()}
-        if (
-            len(readings) > 1
-            and not self._doubt
-            and (differ := readings[True] != readings[False]).any()
-        ):
+        differ = np.not_equal(*readings.values()) if len(readings) > 1 else np.False_
+        if differ.any() and not self._doubt:
             options = Option("day_first", True), " or ", Option("day_first", False)
             problem = "could be day-first or month-first; pass "
             self._doubt = cells.error(int(differ.argmax()), problem, *options)
@@ -131,9 +126,8 @@ def with_clock(dates: Cells, clock: pa.Array) -> Cells:
             return replace(dates, values=clock)
         if matches(text, r"\d\d?:\d\d.*").any():
             days = days.cast(pa.date32()) if pa.types.is_timestamp(days.type) else days
-            return replace(
-                dates, values=pc.binary_join_element_wise(days.cast(pa.string()), text, " ")
-            )
+            joined = pc.binary_join_element_wise(days.cast(pa.string()), text, " ")
+            return replace(dates, values=joined)
     return dates
 
 
@@ -150,6 +144,11 @@ def _parse(text: pa.Array) -> Array:
             parsed[left] = read
             parsed[parsed.astype("M8[Y]") == np.datetime64("0001")] = "NaT"  # It names no year.
     return parsed
+
+
+def _in_one_unit(values: Array) -> bool:
+    low, high = float(values.min()), float(values.max())
+    return any(_UNIX[0] * scale <= low and high < _UNIX[1] * scale for scale in _SCALES[_UNIX])
 
 
 def _instants(values: Array, counts_days: bool) -> Array:
@@ -182,9 +181,8 @@ def _instants(values: Array, counts_days: bool) -> Array:
             if 2 * dates.isna().sum() > len(dates):
                 return values
             if dates.hasnans:
-                raise InputError(
-                    f"the time {part[dates.isna()[codes]][0]} is not a date", *_WAY_OUT
-                )
+                wrong = part[dates.isna()[codes]][0]
+                raise InputError(f"the time {wrong} is not a date", *_WAY_OUT)
             part = dates.to_numpy()[codes]
         instants[masks[span, scale]] = part
     return instants

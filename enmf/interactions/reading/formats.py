@@ -171,8 +171,8 @@ def _flat(record: dict[str, Any]) -> dict[str, Any]:
 
 def _json_column(cells: list[Any]) -> pa.Array:
     if list in set(map(type, cells)):
-        listed = (one if type(one) is list else [one] * (one is not None) for one in cells)
-        return pa.array([list(map(str, one)) for one in listed])
+        listed = (one if type(one) is list else [one] for one in cells)
+        return pa.array([[str(x) for x in one if x is not None] for one in listed])
     return pa.array(["" if one is None else str(one).strip() for one in cells], pa.string())
 
 

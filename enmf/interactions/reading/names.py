@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-EXACT, LOOSE, WEAK = range(3)
+EXACT, LOOSE, WEAK = range(3)  # How much a name tells.
 
 # For each role, groups of names from the most to the least telling.
 _STEMS = {
@@ -69,6 +69,11 @@ class Claim(NamedTuple):
     numbered: bool = False
     """As in "Item No", which may number the lines of an order."""
 
+    def rivals(self, best: "Claim") -> bool:
+        """Whether it is as good, or another common name for an ID, as `sku` is beside `item`."""
+        other_id = self.rank[0] == 1 and self.stem != best.stem
+        return self.rank == best.rank or (other_id and (self.kind == EXACT or best.numbered))
+
 
 def spelling(name: object) -> str:
     """A name without its case, spaces and punctuation: `User-ID` and `user_id` are the same.
@@ -88,6 +93,7 @@ def is_label(name: object) -> bool:
     return bool(re.fullmatch(f"{_LABELS}|{_FLAGS}", spelling(name)))
 
 
+# Every exact name. An ID's ranks by group, of which the first two count alike, then by ending.
 _KNOWN = {
     name: {role: Claim((max(group, 1), kind, group, at), kind, stem, end in _ENDINGS[7:10])}
     for role, groups in _STEMS.items()

@@ -20,7 +20,7 @@ from enmf.interactions.reading.formats import Dialect
 from enmf.interactions.reading.ids import IdColumn, as_ids
 from enmf.interactions.reading.names import is_label
 from enmf.interactions.reading.quantities import quantities
-from enmf.interactions.reading.table import Cells, Table, blank
+from enmf.interactions.reading.table import Block, Cells, Table, blank
 from enmf.support.progress import Ticker
 
 logger = logging.getLogger("enmf")
@@ -61,20 +61,16 @@ class Reader:
 
     def _add(self, table: Table) -> None:
         if len(table.names) < 2:
-            raise InputError(
-                "found one column, but a user and an item are needed; check ", Option("sep")
-            )
+            problem = "found one column, but a user and an item are needed; check "
+            raise InputError(problem, Option("sep"))
         blocks = (block for block in table.blocks if len(block.column(0)))
         if (block := next(blocks, None)) is None:
             return
         roles = self._find_roles(Columns(table, block.column))
         for block in chain([block], blocks):  # noqa: B020
             self._ticker.report(f"Read {self._rows:,} rows")
-            cells = {
-                role: Cells(block.column(at), table.names[at], block.place)
-                for role, at in roles.items()
-            }
-            if len((cells := self._without_guests(cells))["user"].values):
+            cells = self._without_guests(block, roles, table.names)
+            if len(cells["user"].values):
                 self._add_cells(cells, table.sep)
 
     def _find_roles(self, columns: Columns) -> dict[str, int]:
@@ -83,9 +79,8 @@ class Reader:
             self._reading.require_no_kinds(columns.shown)
         elif not self._reading.uses_kinds:
             at = roles.pop("event")
-            self._reading.note_unused_kinds(
-                columns.names[at], columns.sample(at).unique().to_pylist()
-            )
+            kinds = columns.sample(at).unique().to_pylist()
+            self._reading.note_unused_kinds(columns.names[at], kinds)
         if not self._roles:
             self._roles = set(roles) & set(ROLES)
             columns.report(roles)
@@ -94,14 +89,13 @@ class Reader:
             raise InputError(problem, Option(odd, False), " ignores it")
         return roles
 
-    def _without_guests(self, cells: Mapping[str, Cells]) -> dict[str, Cells]:
-        cells = {
-            **cells,
-            **{
-                role: replace(cells[role], values=as_ids(cells[role].values))
-                for role in self._skipped
-            },
-        }
+    def _without_guests(
+        self, block: Block, roles: Mapping[str, int], names: Any
+    ) -> dict[str, Cells]:
+        cells = {}
+        for role, at in roles.items():
+            values = as_ids(block.column(at)) if role in self._skipped else block.column(at)
+            cells[role] = Cells(values, names[at], block.place)
         no_user, no_item = (blank(cells[role].values) for role in self._skipped)
         if not (no_user.any() or no_item.any()):
             return cells
@@ -122,9 +116,9 @@ class Reader:
                 clock = columns.get("clock")
                 self._time.add(with_clock(cells, clock.values) if clock else cells, sep)
             elif role != "clock":
-                # A view has no quantity; a label that is not set is a "no".
-                empty = np.nan if role == "rating" else 1 if "event" in columns else None
-                empty = 0 if is_label(cells.name) else empty
+                # A view has no quantity, and a label that is not set is a "no".
+                blanks = {"rating": np.nan, "weight": 1 if "event" in columns else None}
+                empty = 0 if is_label(cells.name) else blanks[role]
                 self._amounts[role] += quantities(cells, role, self._decimal, sep, empty).data
 
     def _finish(self) -> dict[str, Any]:
