@@ -61,7 +61,7 @@ def for_training(
     """The parts for each period. No pair that a loaded model has `learned` is held out."""
 
     def ready(split: Split, purpose: str) -> Split:
-        return sealed(split if learned is None else _unlearned(split, learned), purpose)
+        return sealed(split if learned is None else _unlearned(split, learned), purpose, task)
 
     def with_validation(split: Split, validation: Interactions | None) -> Parts:
         train = split.train

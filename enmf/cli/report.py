@@ -55,7 +55,7 @@ def show(assessment: Assessment) -> None:
         print()
         for standings in group:
             show_lead(standings, assessment.name)
-        print("\n" * (group[-1] is not sections[-1]), end="")
+        print()
     print(*notes(assessment), MARGINS, sep="\n", flush=True)
 
 

@@ -44,7 +44,7 @@ def main(flags: Flags) -> None:
     validation = flags.validation and inputs.read_log(flags, flags.validation, log.reading)
     if validation is None:
         purpose = "Kept for `enmf train` to test on" + ", with all after it" * (flags.periods > 1)
-        log = sealed(next(parts.splits(flags, log, kind.task)), purpose).train
+        log = sealed(next(parts.splits(flags, log, kind.task)), purpose, kind.task).train
     options = flags.values_of("metric", "trials", "timeout", "max_epochs", "seed", "logdir")
     options |= flags.values_of("holdout", "exclude_seen")
     best = enmf.tune(flags.model, log, validation, settings=fixed, **options)

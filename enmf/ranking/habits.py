@@ -63,9 +63,12 @@ class Habits(Scorer):
 
 
 def _strengths(data: TrainingSet, half_life: float | None) -> Floats:
-    """1, plus the weight of each event, halved for each half-life before the user's last one."""
+    """1, plus 1 for each event, halved for each half-life before the user's last one."""
     events = data.log.events()
-    weights: Any = events.positive_weights()
+    # Ten in one order are no habit. But without times weights hold the count, and with kinds of
+    # event they tell a purchase from a view.
+    weighted = events.times is None or events.consumed is not None
+    weights: Any = events.positive_weights() if weighted else None
     weights = np.ones(len(events), np.float32) if weights is None else weights
     if half_life is not None and events.times is not None:
         last = np.full(len(events.users), np.iinfo(np.int64).min)

@@ -14,7 +14,7 @@ COMMON_REPEATS = 0.05
 
 def list_baselines(log: Interactions, *, exclude_seen: bool) -> list[str]:
     """Those that differ on this log. Among new items, `buy-again` has only those just viewed."""
-    again = not exclude_seen or log.consumed is not None
+    again = not exclude_seen or (log.consumed is not None and log.times is not None)
     return ["buy-again"] * again + ["trending"] * has_clock(log) + ["mostpopular"]
 
 

@@ -81,7 +81,8 @@ def compare(
     if reference is not None and reference not in recipes:
         raise InputError(f"reference must be one of {', '.join(recipes)}, not {reference!r}")
     ranks = any(recipe.kind.task == "ranking" for recipe in recipes.values())
-    names = metric_names.checked(metrics, "ranking" if ranks else "rating")
+    task = "ranking" if ranks else "rating"
+    names = metric_names.checked(metrics, task)
 
     of_lists = any(name not in metric_names.OF_ERRORS for name in names)
     standings = Standings(
@@ -89,7 +90,7 @@ def compare(
     )
     if not isinstance(data, tuple | list):
         log, options = Interactions.coerce(data), {"periods": periods, "test_from": test_from}
-        rounds = _held_out(log, holdout, runs, seed, ratings=not ranks, **options)
+        rounds = _held_out(log, holdout, runs, seed, task, **options)
     elif periods != 1 or test_from is not None:
         raise InputError("periods and test_from have no use when the data is already split")
     else:
@@ -220,14 +221,17 @@ def _given(data: Sequence[Any], kind: str, runs: int | None) -> Iterator[_Round]
 
 
 def _held_out(
-    log: Interactions, by: str, runs: int | None, seed: int, *, ratings: bool, **options: Any
+    log: Interactions, by: str, runs: int | None, seed: int, task: str, **options: Any
 ) -> Iterator[_Round]:
     """Each period for every run in turn. A random part is drawn anew for each run."""
+    ratings = task == "rating"
     for first in hold_outs(log, by, seed=seed, ratings=ratings, **options):
-        split = usable(sealed(first, "Test data"))
+        split = usable(sealed(first, "Test data", task))
         for run in range(runs or (_DEFAULT_RUNS if options["periods"] == 1 else 1)):
             if run and (first.kind == "random" or log.times is None):
-                split = sealed(hold_out(log, by, seed=seed + run, ratings=ratings), "Test data")
+                split = sealed(
+                    hold_out(log, by, seed=seed + run, ratings=ratings), "Test data", task
+                )
             yield Parts(split.train, split.test), first.kind, first.words
 
 

@@ -110,7 +110,7 @@ def tune(
     train = Interactions.coerce(train)
     if validation is None:
         split = hold_out(train, holdout, seed=seed, ratings=recipe.kind.task == "rating")
-        train, validation, holdout, *_ = usable(sealed(split, "Validation data"))
+        train, validation, holdout, *_ = usable(sealed(split, "Validation data", recipe.kind.task))
     validation = some_users(train.alike(validation), None if of_errors else users, seed)
     folder = None if logdir is None else Path(logdir)
     checks = checks or (24 if of_errors else 8)

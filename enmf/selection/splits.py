@@ -15,19 +15,19 @@ from enmf.interactions.splits import targets
 logger = logging.getLogger("enmf")
 
 
-def sealed(split: Split, purpose: str) -> Split:
+def sealed(split: Split, purpose: str, task: str) -> Split:
     """The split as a model would meet it in use, with a note that says what is held out.
 
     An ID that first occurs in the test part would tell of the future, so the training part loses
     it. Only users with a history are tested: no model can tell the others apart.
     """
     train, test, words = split.train, split.test, split.words
+    if task == "ranking" and (wanted := targets(test)) is not None:
+        test = test.take(wanted)  # Or a sample of its users might be mostly those who only looked.
     returning = mask_of(train.user_codes, len(train.users))[test.user_codes]
     if newcomers := len(np.unique(test.user_codes[~returning])):
         test = test.take(returning)
         words += f", without its {newcomers:,} first-time user{'s' * (newcomers > 1)}"
-    if (wanted := targets(test)) is not None and not wanted.any() and test.ratings is None:
-        test = test.take([])
     if not len(test):
         return split._replace(test=test)
     logger.info("%s: %s", purpose, words)
