@@ -57,8 +57,9 @@ class Standings:
 
     @property
     def labels(self) -> list[str]:
-        """The models of which no run failed."""
-        labels = dict.fromkeys(label for by_label in self.periods.values() for label in by_label)
+        """The models that ran in every period, and never failed."""
+        first, *later = self.periods.values()
+        labels = [label for label in first if all(label in period for period in later)]
         return [label for label in labels if not any(run.error for run in self.runs(label))]
 
     @property

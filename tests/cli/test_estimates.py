@@ -88,6 +88,13 @@ def test_a_log_of_nothing_but_repeats_is_measured_on_them(cli, rows):
     assert cli(f"{command} --noexclude_seen").table["value"].tolist() == pytest.approx([1, 1])
 
 
+def test_a_baseline_that_one_period_does_not_allow_is_left_out(cli):
+    rows = baskets(30, 3, dated=False)
+    rows.assign(time=1_704_067_200 + 86_400 * rows["time"]).to_csv("days.csv", index=False)
+    done = cli("train --data=days.csv --model=itemknn --test_from=2024-01-02 --periods=2")
+    assert list(done.report.index) == ["itemknn", "mostpopular"]
+
+
 def test_a_model_with_a_hold_out_of_its_own_is_given_the_kind(cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("holding.py").write_text(
