@@ -5,6 +5,7 @@ from pathlib import Path
 from setuptools import find_namespace_packages, setup
 
 PACKAGES = ["enmf", "userreg", "baselines", "data", "experiments"]
+SERVE = ["fastapi>=0.170", "prometheus-client>=0.21", "uvicorn[standard]>=0.59"]
 
 setup(
     name="enmf",
@@ -42,7 +43,10 @@ setup(
     ],
     extras_require={
         "gpu": ["tensorflow[and-cuda]>=2.22,<2.23"],
+        "serve": SERVE,
         "dev": [
+            *SERVE,
+            "httpx",
             "build",
             "hypothesis",
             "import-linter>=2.6",

@@ -35,6 +35,7 @@ class LeastSquaresENMF(WholeDataModel):
 
     few_large_steps = True
     distributable = True
+    update_share = 0.08
 
     def create_weights(self) -> None:
         self.p = Table(self.num_users, self.dim, name="users")

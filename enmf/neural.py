@@ -54,6 +54,7 @@ class ENMF(WholeDataModel):
     epochs: int = setting(None, at_least=0)
 
     distributable = True
+    update_share = 0.08
     penalty_share = 0.7  # The noise of real masks regularises too.
 
     def defaults(self) -> dict[str, Any]:

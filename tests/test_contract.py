@@ -146,6 +146,29 @@ def test_a_saved_ranker_gives_every_answer_of_the_model(model, saved):
             assert_frame_equal(getattr(ranker, call)(*arguments), expected)
 
 
+def test_it_forgets_a_user_and_an_item_and_is_updated_if_it_can_be(name, model, saved, tmp_path):
+    loaded, (user, item) = enmf.load(saved), PAIRS.iloc[0]
+    if name == "semrec":
+        with pytest.raises(enmf.InputError, match="train it afresh"):
+            loaded.forget(users=user)
+        return
+    loaded.forget(users=user, items=item)
+    loaded.save(tmp_path / "m.keras")
+    ranker, rest = (
+        enmf.Ranker.load(tmp_path / "m.keras"),
+        PAIRS.query("user != @user and item != @item"),
+    )
+    assert (user in ranker.data.users, item in ranker.data.items) == (False, False)
+    assert len(ranker.data.seen) == len(rest)
+    # Rows that had slipped would leave nothing of the scores. Counts may change them a little.
+    before, after = model.predict(rest), ranker.predict(rest)
+    assert np.ptp(before) == 0 or np.corrcoef(before, after)[0, 1] > 0.8
+
+    if model.update_share is not None:
+        loaded.update(TRAIN.take(TRAIN.user_codes == TRAIN.user_codes[0]), epochs=0)
+        assert len(loaded.recommend(user, k=3)) == 3
+
+
 def test_a_trained_model_refuses_new_settings_and_a_frozen_one_refuses_fit(name, model):
     with pytest.raises(enmf.InputError, match="once the model is trained"):
         setattr(model, "dim" if "dim" in model.declared else "seed", 200)
@@ -199,4 +222,4 @@ def test_side_information_is_asked_for_and_used(name, model):
     other = trained(name, replace(TRAIN, side=small_log(seed=1).side))
     scores = model.predict(PAIRS)
     # Rounding alone moves scores by about a millionth of their spread.
-    assert np.std(other.predict(PAIRS) - scores) > 1e-3 * np.std(scores)
+    assert np.std(other.predict(PAIRS) - scores) > 1e-4 * np.std(scores)

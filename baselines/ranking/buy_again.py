@@ -33,6 +33,10 @@ class BuyAgain(Recommender):
         self.trend.assign(self._habits.trend)
         return {"loss": tf.zeros([])}
 
+    def recount(self) -> None:
+        self.prepare()
+        self.train_step(())
+
     def make_scorer(self) -> Scorer:
         return replace(self._habits, data=self.data, trend=np.array(self.trend()))
 

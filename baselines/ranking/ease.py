@@ -42,5 +42,8 @@ class EASE(Recommender):
         self.inverse.assign(inverse)
         return {"loss": tf.reduce_sum(1 / tf.linalg.diag_part(inverse) - self.penalty)}
 
+    def recount(self) -> None:
+        self.train_step(())
+
     def make_scorer(self) -> Scorer:
         return Inverse(self.data, np.asarray(self.inverse()))

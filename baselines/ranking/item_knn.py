@@ -51,6 +51,9 @@ class ItemKNN(Recommender):
         self.similarities.assign(ops.constant(similarities))
         return {"loss": tf.zeros([])}
 
+    def recount(self) -> None:
+        self.train_step(())
+
     def make_scorer(self) -> Scorer:
         nearest, similarities = self.nearest.numpy(), np.asarray(self.similarities())
         return Neighbours.of(self.data, nearest, similarities, self.neighbours_of)

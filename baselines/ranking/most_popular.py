@@ -28,6 +28,9 @@ class MostPopular(FactorModel):
         # The squared error of the item means, which rank as the counts do.
         return {"loss": tf.reduce_sum(counts * (1 - counts / self.num_users))}
 
+    def recount(self) -> None:
+        self.train_step(())
+
     def factors(self) -> tuple[tf.Tensor, tf.Tensor]:
         return tf.ones([self.num_users, 1]), self.counts()
 

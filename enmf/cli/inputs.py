@@ -35,15 +35,19 @@ def define_data(flags: Flags) -> None:
         "such as ml-1m. By default a small generated shop.",
     )
     flags.add_text("data_dir", "The folder of named data sets. By default they are downloaded.")
-    flags.add_repeated(
-        "side",
-        "NAME=FILE adds side information: user_attributes, item_attributes, or a link such as "
-        "trust. It can be repeated.",
-    )
+    define_side(flags)
     flags.add_choice(
         "weight_scale",
         "Whether weights are log-scaled to mean 1, or used as given.",
         ["log", "raw"],
+    )
+
+
+def define_side(flags: Flags) -> None:
+    flags.add_repeated(
+        "side",
+        "NAME=FILE adds side information: user_attributes, item_attributes, or a link such as "
+        "trust. It can be repeated.",
     )
 
 
@@ -122,12 +126,19 @@ def read_data(flags: Flags, reading: Mapping[str, Any] | None = None) -> Interac
             log = import_module("data.catalogue").load(name, flags.data_dir)
         least = reading.get("min_rating") if flags.min_rating is None else flags.min_rating
         log = log if least is None else log.with_min_rating(least)
-    if tables := {name: read_table(path, flags.encoding) for name, path in _sides(flags).items()}:
-        attributes = [tables.pop(f"{role}_attributes", None) for role in ROLES[:2]]
-        log = log.with_side(attributes[0], attributes[1], tables)
+    if side := read_side(flags):
+        log = log.with_side(**side)
     size = f"{len(log):,} interactions, {len(log.users):,} users, {len(log.items):,} items"
     logger.info("%s: %s", ", ".join(flags.data or ["Generated data (--data reads your own)"]), size)
     return log
+
+
+def read_side(flags: Flags) -> dict[str, Any]:
+    """The tables of `--side`, as the arguments of `Interactions.with_side`."""
+    tables = {name: read_table(path, flags.encoding) for name, path in _sides(flags).items()}
+    names = [f"{role}_attributes" for role in ROLES[:2]]
+    side = {name: tables.pop(name) for name in names if name in tables}
+    return side | {"links": tables} if tables else side
 
 
 def read_log(flags: Flags, paths: Paths, reading: Mapping[str, Any] | None = None) -> Interactions:

@@ -18,6 +18,7 @@ from enmf.core.settings import PER_FIT
 from enmf.core.snapshots import Cache
 from enmf.errors import InputError, Option
 from enmf.interactions import Interactions
+from enmf.interactions.ledger import Ledger
 from enmf.ops import devices
 from enmf.ops.dispatch import has_accelerator, release_residents
 from enmf.ops.private_names import resume_at
@@ -36,9 +37,9 @@ class Fit:
         model: Any,
         overrides: Mapping[str, Any],
         callbacks: Any,
-        validation_data: Any,
-        validation_freq: int | list[int],
-        initial_epoch: int,
+        validation_data: Any = None,
+        validation_freq: int | list[int] = 1,
+        initial_epoch: int = 0,
     ) -> None:
         self._model, self._state, self._name = model, model._state, type(model).__name__
         overrides = {k: v for k, v in overrides.items() if v is not None and k in model.declared}
@@ -72,12 +73,12 @@ class Fit:
     def _running(self, x: Any, fresh: bool) -> Iterator[dict[str, Any]]:
         """Make the model fit the data, and yield the arguments of Keras' `fit`."""
         model, state, replicas = self._model, self._state, self._replicas
-        with self._as_the_trainer():
-            data = self._training_set(x, fresh)
+        with as_the_trainer(model):
+            ledger, data = self._ledger_and_data(x, fresh)
             callbacks = self._all_callbacks(data)
             undo = contextlib.nullcontext if state.data is None else weights.restored_on_failure
             with undo(model):
-                state.replicas = replicas
+                state.replicas, state.ledger = replicas, ledger.without_side()
                 with replicas.together():
                     self._adopt(data, fresh)
                 if x is not data:
@@ -91,35 +92,24 @@ class Fit:
                     yield {
                         "x": _counter(replicas),
                         "steps_per_epoch": steps,
-                        "epochs": model.epochs,
+                        "epochs": self._epochs(),
                         "initial_epoch": self._initial_epoch,
                         "callbacks": [model.train_function, *callbacks],
                         "shuffle": False,
                     }
                 finally:
-                    state.data, state.cache = data.without_log(), Cache(model.weights)
+                    state.data = data.without_log()
+                    state.forget_results(model)
                     model.train_function = None
                     resume_at(model, None)
 
-    @contextlib.contextmanager
-    def _as_the_trainer(self) -> Iterator[None]:
-        """Meanwhile, other threads are answered by the model as it is now."""
-        state = self._state
-        with state.lock:
-            if state.trainer is not None:
-                raise InputError(f"this {self._name} is in another call of fit")
-            with contextlib.suppress(InputError):  # It is untrained, or has diverged.
-                state.earlier = self._model.ranker()
-            state.trainer = threading.get_ident()
-        try:
-            yield
-        finally:
-            with state.lock:
-                state.trainer = state.earlier = None
+    def _epochs(self) -> int:
+        return self._model.epochs
 
     def _start_epoch(self, epoch: int) -> Batches:
         self._state.epochs_trained = count = self._first_epoch + epoch + 1
         self._state.rng = np.random.default_rng([self._model.seed, count])
+        self._state.forget_results(self._model)
         return self._model.batches()
 
     def _checked_replicas(self) -> Replicas:
@@ -144,7 +134,7 @@ class Fit:
         held_out = data.held_out(self._validation_data, None, names)
         return [own_callbacks.Validation(held_out, self._validation_freq, callbacks), *callbacks]
 
-    def _training_set(self, x: Any, fresh: bool) -> TrainingSet:
+    def _ledger_and_data(self, x: Any, fresh: bool) -> tuple[Ledger, TrainingSet]:
         model, old = self._model, self._state.data
         ready = x if isinstance(x, TrainingSet) else None  # Another model's, to share its memory.
         log = ready.log if ready else Interactions.coerce(x, old and old.reading)
@@ -152,27 +142,28 @@ class Fit:
         run += [self._validation_data is None, self._validation_freq]
         self._replicas.require_same("their data or settings", lambda: [run, log.checksum()])
         if ready:
-            return ready
-        if not len(log):
-            raise InputError("the training data has no rows")
-        if model.task == "rating" and log.ratings is None:
-            raise InputError(f"{self._name} predicts ratings, but the data has no rating column")
-        model.check_side(log.side)
+            return Ledger(log), ready
+        ledger = self._ledger_of(log, fresh)
+        model.check_side(ledger.log.side)
+        data = training_set(model, ledger.log)
         if not fresh:
-            log = log.reindexed(old.users.extended(log.users), old.items.extended(log.items))
-        data = TrainingSet.of(log, model.task).with_trend()
-        if model.task == "rating" and not len(data.seen):
-            raise InputError(f"{self._name} predicts ratings, but every rating is blank")
-        if model.task == "ranking" and data.liked is not None and not data.liked.any():
-            raise InputError("no row of the training data is a like, so there is nothing to learn")
-        if not (fresh or data.holds(old)):
+            self._check_growth(data)
+        return ledger, data
+
+    def _ledger_of(self, log: Interactions, fresh: bool) -> Ledger:
+        if fresh:
+            return Ledger(log)
+        old = self._model.data
+        return Ledger(log.reindexed(old.users.extended(log.users), old.items.extended(log.items)))
+
+    def _check_growth(self, data: TrainingSet) -> None:
+        if not data.holds(self._model.data):
             raise InputError(
                 "this log lacks pairs that the model has already learned, which would leak into "
                 "its results: pass the whole grown log, or ",
                 Option("reset", True),
-                " to start afresh",
+                " to start afresh; `update` takes new rows alone, and `forget` removes IDs",
             )
-        return data
 
     def _adopt(self, data: TrainingSet, fresh: bool) -> None:
         """Make the settings, the weights and the optimiser fit the data."""
@@ -180,10 +171,7 @@ class Fit:
         before = model.settings
         state.data, state.cache = data, Cache()
         try:
-            if fresh:
-                state.chosen = {}
-            defaults = model.defaults()  # Rounding may make them differ between machines.
-            state.chosen = self._chosen(self._replicas.from_chief(lambda: defaults))
+            self._choose_settings(fresh)
             changed = {name for name, value in model.settings.items() if value != before[name]}
             remade = self._fit_weights(data.shape, fresh, changed)
             self._fit_optimizer(remade, fresh, changed)
@@ -193,14 +181,17 @@ class Fit:
         except BaseException:
             state.data = None
             raise
-        state.cache = Cache(model.weights)
+        state.forget_results(model)
 
-    def _chosen(self, derived: Mapping[str, Any]) -> dict[str, Any]:
-        """The settings that were left open, and this call's own."""
-        model = self._model
+    def _choose_settings(self, fresh: bool) -> None:
+        """Derive those that were left open, and apply this call's own."""
+        model, state = self._model, self._state
+        state.chosen = {} if fresh else dict(state.chosen)
+        own = model.defaults()
+        derived = self._replicas.from_chief(lambda: own)  # Machines may round differently.
         left_open = [name for name in model.declared if model.fixed_setting(name) is None]
         chosen = {name: derived[name] for name in left_open if name in derived}
-        return model.check_settings(chosen) | self._overrides
+        state.chosen = model.check_settings(chosen) | self._overrides
 
     def _fit_weights(self, shape: tuple[int, int], fresh: bool, changed: set[str]) -> bool:
         """Returns whether they are new variables."""
@@ -243,6 +234,37 @@ class Fit:
         side = data.log.side
         if unused := sorted(set(side.names) - set(self._model.side_in_use(side))):
             logger.warning("%s does not use the side information %s", self._name, ", ".join(unused))
+
+
+def training_set(model: Any, log: Interactions) -> TrainingSet:
+    """The log in the form that the model learns from, if there is anything in it to learn."""
+    name, rating = type(model).__name__, model.task == "rating"
+    if not len(log):
+        raise InputError("the training data has no rows")
+    if rating and log.ratings is None:
+        raise InputError(f"{name} predicts ratings, but the data has no rating column")
+    if rating and log.rated is not None and not log.rated.any():
+        raise InputError(f"{name} predicts ratings, but every rating is blank")
+    if not rating and log.liked is not None and not log.liked.any():
+        raise InputError("no row of the training data is a like, so there is nothing to learn")
+    return TrainingSet.of(log, model.task).with_trend()
+
+
+@contextlib.contextmanager
+def as_the_trainer(model: Any) -> Iterator[None]:
+    """Meanwhile, other threads are answered by the model as it is now."""
+    state = model._state
+    with state.lock:
+        if state.trainer is not None:
+            raise InputError(f"this {type(model).__name__} is being trained by another call")
+        with contextlib.suppress(InputError):  # It is untrained, or has diverged.
+            state.earlier = model.ranker()
+        state.trainer = threading.get_ident()
+    try:
+        yield
+    finally:
+        with state.lock:
+            state.trainer = state.earlier = None
 
 
 def _counter(replicas: Replicas) -> Any:

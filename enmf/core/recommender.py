@@ -8,17 +8,15 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import keras
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
 from enmf import registry
-from enmf.core import optimizers, storage, weights
+from enmf.core import optimizers, storage, updating, weights
 from enmf.core.batches import Batches
 from enmf.core.fitting import Fit
 from enmf.core.layers import Table, truncated_normal
-from enmf.core.network import Network, derived
+from enmf.core.network import Network, defines, derived
 from enmf.core.settings import Declaring, Search, Setting, checked, declared_by, setting, signature
-from enmf.core.snapshots import Cache
 from enmf.core.state import State
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
@@ -73,6 +71,9 @@ class Recommender(Declaring, keras.Model):
 
     distributable: ClassVar[bool] = False
     """Whether replicas can share a step: its batch is split, or it is made of sparse solves."""
+
+    update_share: ClassVar[float | None] = None
+    """The share of its `epochs` that an `update` takes; None if the model cannot be updated."""
 
     pairs_per_call: ClassVar[int] = 1 << 16
     """How many pairs `score_pairs` is given at most."""
@@ -132,6 +133,10 @@ class Recommender(Declaring, keras.Model):
         """What the default `train_step` descends: a sum over the batch, not a mean."""
         raise NotImplementedError("a model defines batch_loss or train_step")
 
+    @derived
+    def recount(self) -> None:
+        """After `forget`, compute again what is counted from `self.data` and not learned."""
+
     # The hooks of scoring.
 
     def make_scorer(self) -> Scorer:
@@ -141,12 +146,16 @@ class Recommender(Declaring, keras.Model):
     @derived
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
         """The score of each (users[j], items[j])."""
-        return Scorer.pairs(Network(self), users, items)
+        if defines(self, "score_rows"):
+            return Scorer.pairs(Network(self), users, items)
+        return self.ranker().unclipped.pairs(users, items)
 
     @derived
     def score_rows(self, users: Ints) -> tf.Tensor:
         """Every item's score for each user: a (len(users), num_items) block."""
-        return Network(self).rows_from_pairs(users)
+        if defines(self, "score_pairs"):
+            return Network(self).rows_from_pairs(users)
+        return self.ranker().unclipped.rows(users)
 
     @derived
     def score_newcomers(self, newcomers: TrainingSet, users: Ints) -> tf.Tensor:
@@ -243,7 +252,7 @@ class Recommender(Declaring, keras.Model):
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting's value, with those that the last `fit` derived from the data."""
-        return {name: getattr(self, name) for name in self.declared}
+        return {name: one.value_of(self) for name, one in self.declared.items()}
 
     @property
     def given_settings(self) -> dict[str, Any]:
@@ -285,7 +294,8 @@ class Recommender(Declaring, keras.Model):
             steps_per_execution=steps_per_execution or 1,
         )
         self._state.steps_per_execution = steps_per_execution
-        self._state.metric_names, self._state.cache = names, Cache(self.weights)
+        self._state.metric_names = names
+        self._state.forget_results(self)
 
     @property
     def metrics(self) -> list[keras.Metric]:
@@ -321,6 +331,33 @@ class Recommender(Declaring, keras.Model):
         fit = Fit(self, overrides, callbacks, validation_data, validation_freq, initial_epoch)
         return fit.run(x, reset, functools.partial(super().fit, verbose=verbose))
 
+    def update(
+        self,
+        rows: Any,
+        *,
+        keep: Any = None,
+        epochs: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        verbose: int | str = 0,
+        user_attributes: Any = None,
+        item_attributes: Any = None,
+        links: Any = None,
+    ) -> keras.callbacks.History:
+        """Add new rows to those that the model holds, and train for a few epochs.
+
+        Rows that it holds already are skipped. With `keep`, such as "90d", events that are so much
+        older than the latest are dropped, and with them any user or item that has none left. The
+        last three arguments are those of `Interactions.with_side`.
+        """
+        update = updating.Update(self, epochs, keep, callbacks)
+        side = {"user_attributes": user_attributes, "item_attributes": item_attributes}
+        log = updating.new_rows(self, rows, side | {"links": links})
+        return update.run(log, False, functools.partial(super().fit, verbose=verbose))
+
+    def forget(self, users: Any = None, items: Any = None) -> None:
+        """Remove the IDs, histories and vectors of users or items. Unknown ones are counted."""
+        updating.forget(self, users, items)
+
     # Answers.
 
     def ranker(self) -> Ranker:
@@ -344,11 +381,12 @@ class Recommender(Declaring, keras.Model):
     similar_items = _handed_to_ranker(Ranker.similar_items)
     similar_users = _handed_to_ranker(Ranker.similar_users)
     explain = _handed_to_ranker(Ranker.explain)
+    rank = _handed_to_ranker(Ranker.rank)
     measure = _handed_to_ranker(Ranker.measure)
 
-    def predict(self, pairs: pd.DataFrame, verbose: Any = 0) -> Floats:
-        """The score of each row of a frame with a user and an item column."""
-        return self.ranker().predict(pairs)
+    def predict(self, pairs: Any, verbose: Any = 0, *, on_unknown: str = "raise") -> Floats:
+        """`Ranker.predict`."""
+        return self.ranker().predict(pairs, on_unknown)
 
     def call(self, pairs: tuple[Ints, Ints]) -> tf.Tensor:
         return self.score_pairs(*pairs)

@@ -54,8 +54,9 @@ class Setting:
         self.optional = self.default is None or types.NoneType in typing.get_args(annotation)
 
     def __get__(self, model: Any, owner: type) -> Any:
-        if model is None:
-            return self
+        return self if model is None else self.value_of(model)
+
+    def value_of(self, model: Any) -> Any:
         state = model._state
         value = state.chosen.get(self.name)
         return state.given.get(self.name, self.default) if value is None else value
@@ -63,7 +64,7 @@ class Setting:
     def __set__(self, model: Any, value: Any) -> None:
         state, value = model._state, self.checked(value)
         trained = state.data is not None
-        if trained and self.name not in PER_FIT and value != getattr(model, self.name):
+        if trained and self.name not in PER_FIT and value != self.value_of(model):
             raise InputError(
                 f"{self.name} cannot change once the model is trained: make a new "
                 f"{type(model).__name__} with {self.name}={value!r}"

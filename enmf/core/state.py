@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from enmf.core.snapshots import Cache
+from enmf.interactions.ledger import Ledger
 from enmf.ops.replicas import Replicas
 from enmf.ranking.ranker import Ranker
 from enmf.ranking.training_set import TrainingSet
@@ -22,6 +23,8 @@ class State:
     chosen: dict[str, Any] = field(default_factory=dict)
     """and those that the last `fit` derived or was given."""
     data: TrainingSet | None = None
+    ledger: Ledger | None = None
+    """The events behind `data`, for `update` and `forget`."""
     shape: tuple[int, int] = (0, 0)
     epochs_trained: int = 0
     rng: np.random.Generator = field(default_factory=np.random.default_rng)
@@ -43,3 +46,7 @@ class State:
     @property
     def trains_elsewhere(self) -> bool:
         return self.trainer not in (None, threading.get_ident())
+
+    def forget_results(self, model: keras.Model) -> None:
+        """For a change that is not one of the weights."""
+        self.cache = Cache(model.weights)

@@ -15,6 +15,7 @@ from enmf import registry
 from enmf.core import weights
 from enmf.core.layers import Table
 from enmf.errors import InputError, Option
+from enmf.interactions.ledger import Ledger
 from enmf.ranking import model_file, stored_scorer
 from enmf.ranking.model_file import DATA_FILE, FORMAT_VERSION, SCORER_FILE
 from enmf.ranking.ranker import Ranker
@@ -25,7 +26,7 @@ from enmf.support.fingerprint import fingerprint
 logger = logging.getLogger("enmf")
 FilePath = str | os.PathLike[str]
 
-_IDS = "enmf_ids"
+_IDS, _EVENTS_FILE = "enmf_ids", "events.npz"
 
 
 def load(
@@ -140,7 +141,9 @@ def compile_from_config(model: Any, config: Mapping[str, Any]) -> None:
 
 
 def save_assets(model: Any, ranker: Ranker, folder: str) -> None:
-    np.savez(Path(folder, DATA_FILE), allow_pickle=False, **ranker.data.to_arrays())
+    np.savez(Path(folder, DATA_FILE), allow_pickle=False, **ranker.data_to_store.to_arrays())
+    if (ledger := model._state.ledger) is not None:
+        np.savez(Path(folder, _EVENTS_FILE), allow_pickle=False, **ledger.to_arrays())
     uses = Counter(weight.name for weight in model.weights)
     tables = {one.name: np.asarray(one()) for one in _tables(model) if uses[one.name] == 1}
     if (arrays := stored_scorer.to_arrays(ranker.scorer, tables)) is not None:
@@ -153,6 +156,9 @@ def load_assets(model: Any, folder: str) -> None:
     if data.shape != model._state.shape:
         raise ValueError("the IDs do not match the weights")
     model._state.data = data
+    if (events := Path(folder, _EVENTS_FILE)).exists():
+        with np.load(events, allow_pickle=False) as arrays:
+            model._state.ledger = Ledger.from_arrays(arrays, data.users, data.items, data.reading)
 
 
 def _tables(layer: keras.Layer) -> Iterator[Table]:
@@ -162,4 +168,6 @@ def _tables(layer: keras.Layer) -> Iterator[Table]:
 
 
 def _ids_of(data: TrainingSet) -> str:
-    return fingerprint([list(map(str, ids)) for ids in (data.users, data.items)])
+    return fingerprint(
+        [list(map(str, ids)) for ids in (data.without_idle_names().users, data.items)]
+    )

@@ -8,10 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
+from enmf.core.network import defines
 from enmf.core.snapshots import Cache, Snapshot
 from enmf.errors import InputError
 from enmf.ops.private_names import own_attributes, track, untrack
-from enmf.support.arrays import Array
+from enmf.support.arrays import Array, Mask
 
 
 def make(model: Any, shape: tuple[int, int]) -> None:
@@ -33,6 +34,27 @@ def grow(model: Any, shape: tuple[int, int]) -> None:
     learned, places = model.get_weights(), frozen_places(model)
     make(model, shape)
     copy_into_corners(learned, model.weights)
+    freeze(model, places)
+
+
+def shrink(model: Any, kept: tuple[Mask, Mask]) -> None:
+    """Keep only the marked users' and items' parts of the weights, and of the optimiser's slots."""
+    before, places = model._state.shape, frozen_places(model)
+    learned = [variable.numpy() for variable in with_optimizer(model)]
+    # Which axes belong to the users or the items shows in a model of other sizes.
+    sizes = [size for size in (5, 7, 11, 13) if size not in before][:2]
+    trial_shapes = [variable.shape for variable in _remade(model, (sizes[0], sizes[1]))]
+    variables = _remade(model, (int(kept[0].sum()), int(kept[1].sum())))
+    marks = dict(zip(zip(before, sizes, strict=True), kept, strict=True))
+    for values, trial_shape, variable in zip(learned, trial_shapes, variables, strict=True):
+        for axis, both in enumerate(zip(values.shape, trial_shape, strict=True)):
+            if both in marks:
+                values = values.compress(marks[both], axis)
+        if values.shape == variable.shape:
+            variable.assign(values)
+        elif not defines(model, "recount"):
+            name = type(model).__name__
+            raise InputError(f"{name} mixes them with others in {variable.name}: train it afresh")
     freeze(model, places)
 
 
@@ -74,8 +96,7 @@ def unchanging_copy(model: Any) -> Any:
 def restored_on_failure(model: Any) -> Iterator[None]:
     """After any exception the model has the layers, values and attributes that it has now."""
     attributes, state, parts = dict(vars(model)), dict(vars(model._state)), _parts(model)
-    optimizer = getattr(model, "optimizer", None)
-    values = Snapshot([*model.weights, *([] if optimizer is None else optimizer.variables)])
+    values = Snapshot(with_optimizer(model))
     try:
         yield
     except BaseException:
@@ -88,6 +109,22 @@ def restored_on_failure(model: Any) -> Iterator[None]:
             track(model, part)
         values.restore()
         raise
+
+
+def _remade(model: Any, shape: tuple[int, int]) -> list[keras.Variable]:
+    make(model, shape)
+    if (old := getattr(model, "optimizer", None)) is not None:
+        model.optimizer = type(old).from_config(old.get_config())
+        model.optimizer.build(model._state.learnable)
+        if model._state.own_optimizer is old:
+            model._state.own_optimizer = model.optimizer
+    return with_optimizer(model)
+
+
+def with_optimizer(model: keras.Model) -> list[keras.Variable]:
+    """The weights, and then the variables of the optimiser."""
+    optimizer = getattr(model, "optimizer", None)
+    return [*model.weights, *([] if optimizer is None else optimizer.variables)]
 
 
 def _parts(model: keras.Model) -> list[Any]:

@@ -39,6 +39,8 @@ class _Parts:
     """As they were learned. They shape the layers, whose weights then count."""
     shares: Mapping[str, float] | None = None
     counted: Counted | None = None
+    rehearsed: bool = False
+    """Whether `blends` are news to the layers."""
 
 
 class HybridENMF(LeastSquaresENMF):
@@ -78,7 +80,7 @@ class HybridENMF(LeastSquaresENMF):
         usual = super().defaults()
         found = self.replicas.from_chief(lambda: self._rehearse(usual))
         blends = tuple(Blend.of(tuple(labels), *rest) for labels, *rest in found["blends"])
-        self._parts = _Parts(blends, found["shares"])
+        self._parts = _Parts(blends, found["shares"], rehearsed=True)
         return usual | {"dim": dim, "dropout": found["dropout"]}
 
     def create_weights(self) -> None:
@@ -88,7 +90,10 @@ class HybridENMF(LeastSquaresENMF):
 
     def prepare(self) -> None:
         super().prepare()
-        blends = self._parts.blends
+        if not self._parts.rehearsed:  # An update.
+            self.recount()
+            return
+        blends, self._parts = self._parts.blends, replace(self._parts, rehearsed=False)
         if [layer.labels for layer in self._blend_layers()] != [one.labels for one in blends]:
             tables = [self.p(), self.q()]  # A grown log has brought other signals.
             weights.make(self, self.data.shape)
@@ -97,14 +102,15 @@ class HybridENMF(LeastSquaresENMF):
         for layer, blend in zip(self._blend_layers(), blends, strict=True):
             layer.assign(blend)
         if blends:
-            self.recount(Clock.of(self.data.log))
+            self._count(Clock.of(self.data.log))
 
-    def recount(self, clock: Clock | None = None) -> None:
+    def recount(self) -> None:
         """Count the signals again from `self.data.log`, and keep the blend and its time scales."""
-        if clock is None and self._parts.counted is not None:
-            clock = self._parts.counted.histories.clock
-        if clock is not None:
-            self._parts = replace(self._parts, counted=Counted.of(self.data, clock))
+        if (counted := self._parts.counted) is not None:
+            self._count(counted.histories.clock.until_end_of(self.data.log))
+
+    def _count(self, clock: Clock) -> None:
+        self._parts = replace(self._parts, counted=Counted.of(self.data, clock))
 
     def make_scorer(self) -> Scorer:
         own = super().make_scorer()

@@ -65,7 +65,7 @@ def last_periods(events: Rows, count: int = 1, length: Any = None, start: Any = 
         begin = cut_point(start, Times(times, events.ticks_per_second))
         return periods([begin + (end - begin) * n // count for n in range(count + 1)])
     if length is not None:
-        ticks = _ticks(length, events)
+        ticks = ticks_of(length, events, "length")
         return periods([end - ticks * n for n in range(count, -1, -1)])
 
     best = Periods([], 0)
@@ -127,7 +127,7 @@ def _usual_lengths(events: Rows, end: int) -> Iterator[tuple[int, int]]:
         yield seconds * events.ticks_per_second, -(-end // day) * day if seconds > _DAY else end
 
 
-def _ticks(length: Any, log: Rows) -> int:
+def ticks_of(length: Any, log: Rows, option: str) -> int:
     """From "14d", a timedelta, or a number of seconds (of positions, for sequence numbers)."""
     seconds = np.nan
     if isinstance(length, timedelta | np.timedelta64):
@@ -137,5 +137,5 @@ def _ticks(length: Any, log: Rows) -> int:
     elif found := re.fullmatch(r"(\d+\.?\d*) ?(h|hours?|d|days?|w|weeks?)", str(length).lower()):
         seconds = float(found[1]) * {"h": _HOUR, "d": _DAY, "w": 7 * _DAY}[found[2][0]]
     if not 1 <= seconds * log.ticks_per_second < np.inf:
-        raise InputError(Option("length"), f" must be like '12h', '14d' or '4w', not {length!r}")
+        raise InputError(Option(option), f" must be like '12h', '14d' or '4w', not {length!r}")
     return round(seconds * log.ticks_per_second)

@@ -80,7 +80,12 @@ def unmerged(log: Log) -> Log:
 
 
 def joined(first: Log, second: Log) -> Log:
-    """Both logs' events, merged. Where settings differ, the first log's hold."""
+    """Both logs' events, merged."""
+    return merged(stacked(first, second))
+
+
+def stacked(first: Log, second: Log) -> Log:
+    """The first log's events, and then the second's. Where settings differ, the first's hold."""
     users, items = first.users.extended(second.users), first.items.extended(second.items)
     parts = [unmerged(log).reindexed(users, items) for log in (first, second)]
     per_second = max(log.ticks_per_second for log in parts)
@@ -95,7 +100,7 @@ def joined(first: Log, second: Log) -> Log:
         name: np.concatenate([getattr(log, name) for log in parts])
         for name in ("user_codes", "item_codes", *parts[0].values)
     }
-    return merged(replace(parts[0], **columns, ticks_per_second=per_second))
+    return replace(parts[0], **columns, ticks_per_second=per_second)
 
 
 def _compacted(raw: Log, kept: Mask) -> Log:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from enmf import registry
+from enmf.interactions import Interactions
+from enmf.interactions.ledger import Ledger
 from enmf.ranking.factors import Factors, FoldIn, SameRow
 from enmf.ranking.item_item import Inverse, Neighbours
 from enmf.ranking.rating import least_squares
@@ -29,6 +31,19 @@ def model_name(module: str, class_name: str) -> str:
             if entry.path.endswith(f":{class_name}"):
                 return name
     return f"{module}:{class_name}"
+
+
+def ledger(data: TrainingSet) -> Ledger:
+    """Format 1 has the pairs, but not their times or their order."""
+    weights, unit = data.weights, data.weight_unit
+    if weights is not None and unit is not None:
+        weights = np.expm1(weights * unit - 1)
+    settings: dict[str, Any] = {
+        "min_rating": data.min_rating,
+        "weight_scale": "log" if unit or weights is None else "raw",
+    }
+    pairs = data.users, data.items, data.seen.rows, data.seen.columns
+    return Ledger(Interactions.from_codes(*pairs, data.ratings, None, weights, **settings))
 
 
 def scorer(

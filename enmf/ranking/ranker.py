@@ -16,13 +16,14 @@ from enmf import registry
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import Evaluation, HeldOut
-from enmf.interactions import Vocabulary, pair_columns
+from enmf.interactions import Vocabulary
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import TopK
 from enmf.ranking import lists, model_file
 from enmf.ranking.factors import Factors, SameRow
 from enmf.ranking.filters import Filters
 from enmf.ranking.newcomers import newcomers_of
+from enmf.ranking.pairs import GivenPairs
 from enmf.ranking.rating.scorer import Ratings
 from enmf.ranking.recent import by_user, joined
 from enmf.ranking.scorers import Scorer, Unsupported
@@ -83,6 +84,12 @@ class Ranker:
     def unclipped(self) -> Scorer:
         """The model's own scorer, without what `Ratings` adds to it."""
         return self.scorer.unclipped if isinstance(self.scorer, Ratings) else self.scorer
+
+    @property
+    def data_to_store(self) -> TrainingSet:
+        """Without the IDs of users who have no rows, unless the model predicts for them."""
+        predicts = isinstance(self.scorer, Ratings) and self.scorer.scores_untrained
+        return self.data if predicts else self.data.without_idle_names()
 
     def recommend(
         self,
@@ -146,9 +153,22 @@ class Ranker:
         best = self._with_popular(best, known, guests, codes, filters)
         return lists.as_frame(best, guests.users, codes, guests.items)
 
-    def predict(self, pairs: pd.DataFrame) -> Floats:
-        """The score of each row of a frame with a user and an item column."""
-        return self.scorer.pairs(*self._codes(pairs))
+    def predict(self, pairs: Any, on_unknown: str = "raise") -> Floats:
+        """The score of each row of a frame with a user and an item column.
+
+        For a ranking model, an unknown user or item is an error or, with `"empty"`, scores NaN. A
+        rating model answers from the biases that it knows.
+        """
+        return GivenPairs(pairs, self.data).scores(self.scorer, on_unknown)
+
+    def rank(self, candidates: Any, on_unknown: str = "raise") -> pd.DataFrame:
+        """The rows of a user-item frame, or `{user: [items]}`, in each user's order.
+
+        They keep their columns, and gain a `score` and a `rank`. None is left out: seen items stay,
+        and those that score NaN by `on_unknown="empty"` come last.
+        """
+        pairs = GivenPairs(candidates, self.data)
+        return pairs.ranked(pairs.scores(self.scorer, on_unknown))
 
     @_naming_the_model
     def predict_interval(self, pairs: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
@@ -161,7 +181,9 @@ class Ranker:
             raise InputError(f"level must be above 0 and below 1, such as 0.9, not {level!r}")
         if not isinstance(self.scorer, Ratings):
             raise Unsupported("predicts no ratings, and gives no intervals; userreg-bayes does")
-        bounds = self.scorer.intervals(*self._codes(pairs), NormalDist().inv_cdf((1 + level) / 2))
+        bounds = self.scorer.intervals(
+            *GivenPairs(pairs, self.data).for_ratings(), NormalDist().inv_cdf((1 + level) / 2)
+        )
         return pd.DataFrame(bounds, getattr(pairs, "index", None))
 
     def similar_items(
@@ -246,18 +268,6 @@ class Ranker:
 
     def __repr__(self) -> str:
         return "<Ranker of {}: {:,} users, {:,} items>".format(self.name, *self.data.shape)
-
-    def _codes(self, pairs: Any) -> tuple[Ints, Ints]:
-        users, items = pair_columns(pairs.to_frame() if hasattr(pairs, "to_frame") else pairs)
-        data = self.data
-        if self.task == "ranking":
-            known_users = lists.known_codes(data.users, users, "user")
-            return known_users, lists.known_codes(data.items, items, "item")
-        codes = data.users.encode(users), data.items.encode(items)
-        if unknown := np.count_nonzero(np.minimum(*codes) < 0):
-            note = "%d of %d pairs have an unknown user or item, and are predicted from biases"
-            logger.warning(note, unknown, len(users))
-        return codes
 
     @_naming_the_model
     def _with_recent(self, users: Any, given: Any, on_unknown: str, filters: Filters) -> Any:

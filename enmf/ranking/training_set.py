@@ -135,6 +135,15 @@ class TrainingSet:
         known = self.users, self.items, self.seen
         return HeldOut(test, *known, exclude, metrics, consumed=consumed, repeats=not exclude_seen)
 
+    def without_idle_names(self) -> TrainingSet:
+        """With a stand-in for the ID of each user who has no rows, as after a filter."""
+        idle = np.flatnonzero(~self.trained_users & (self.consumed_cells.counts == 0))
+        if not len(idle):
+            return self
+        ids = self.users.ids.copy()
+        ids[idle] = [f"\0{code}" for code in idle] if ids.dtype == object else -(2**63) + idle
+        return replace(self, users=Vocabulary.trusted(ids))
+
     def holds(self, earlier: TrainingSet) -> bool:
         """Whether every pair of an earlier set, whose IDs come first in this one's, is here."""
         return bool(np.all(self.seen.find(earlier.seen.rows, earlier.seen.columns) >= 0))

@@ -15,7 +15,8 @@ from enmf.serving.scorers import scorer_of
 from enmf.serving.sparse_rows import SparseRows, spread, stored
 
 _USERS, _ITEMS = (tf.TensorSpec([None], tf.string, name) for name in ("user", "item"))
-_K = tf.TensorSpec([], tf.int32, "k")
+# One number, or one for each user: TensorFlow Serving's row format and its batching need that.
+_K = tf.TensorSpec(None, tf.int32, "k")
 
 
 def write(ranker: Ranker, folder: Path, k: int) -> None:
@@ -38,7 +39,7 @@ class Served(tf.Module):
         self._scorer, self._k, self._count = scorer_of(ranker), k, len(data.items)
         self._seen = SparseRows(seen.indptr, seen.columns)
         self._trained = stored(data.trained_users)
-        self._user_codes, self._item_codes = _table(data.users), _table(data.items)
+        self._user_codes, self._item_codes = _table(ranker.data_to_store.users), _table(data.items)
         self._item_ids = stored(np.array([*map(str, data.items), ""], object))
         self._popularity = stored(ranker.popular.items[:, 0])
         self._cold_scores = stored(ranker.popular_scores(np.arange(self._count)))
@@ -61,8 +62,8 @@ class Served(tf.Module):
         seen = spread(owners, items, marks, [tf.size(user), self._count]) > 0
         scores = tf.where(known[:, None], self._scorer.rows(safe), self._popularity)
         scores = tf.ensure_shape(scores, [None, self._count])
-        items, scores = ops.top_k(scores, seen, tf.minimum(k, self._count))
-        listed = items >= 0
+        items, scores = ops.top_k(scores, seen, tf.clip_by_value(tf.reduce_max(k), 0, self._count))
+        listed = (items >= 0) & (tf.range(tf.shape(items)[1]) < tf.reshape(k, [-1, 1]))
         cold = tf.gather(self._cold_scores, tf.maximum(items, 0))
         scores = tf.clip_by_value(tf.where(known[:, None], scores, cold), *self._limits)
         return {

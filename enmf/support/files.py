@@ -36,3 +36,12 @@ def copy_access(old: Path, new: Path) -> None:
             with contextlib.suppress(OSError):
                 os.chown(new, owner, group)
     shutil.copymode(old, new)
+
+
+def version_of(path: Path) -> tuple[int, ...] | None:
+    """Something that changes when the file is written or replaced; None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

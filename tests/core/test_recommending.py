@@ -87,6 +87,25 @@ def test_ids_and_histories_in_tensors_and_series(model):
         assert_frame_equal(model.recommend_for({"guest": history}, exclude=items), expected)
 
 
+def test_candidates_are_ranked_for_each_user_and_none_is_lost(model):
+    users, items = [USERS[1], USERS[0]] * 4, ["new", *ITEMS[:6], ITEMS[1]]
+    candidates = pd.DataFrame({"user": users, "item": items, "price": range(8)})
+    scores = model.predict(candidates, on_unknown="empty")
+    assert np.isnan(scores).tolist() == [True] + [False] * 7
+    expected = candidates.assign(score=scores).sort_values(["user", "score"], ascending=False)
+    expected = expected.reset_index(drop=True).assign(rank=[1, 2, 3, 4] * 2)
+    assert_frame_equal(model.rank(candidates, on_unknown="empty"), expected)
+    with pytest.raises(enmf.InputError, match="item 'new'"):
+        model.rank(candidates)
+
+
+def test_the_bayesian_models_rank_is_a_setting_and_a_call():
+    model = enmf.create("bayesianmf", dim=DIM, rank=5)
+    model.fit(LOG, epochs=1, verbose=0)
+    assert model.rank == 5
+    assert len(model.rank({USERS[0]: ITEMS[:3]})) == 3
+
+
 def test_side_information_that_is_not_used_gets_a_note(caplog):
     enmf.create("mostpopular").fit(LOG, verbose=0)
     assert "MostPopular does not use the side information" in caplog.text

@@ -1,6 +1,6 @@
-import importlib
 import json
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import enmf
 from data import catalogue, splits
+from enmf import registry
 from enmf.interactions import generate
 from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
 from experiments.runner import cache, measuring, stored
@@ -117,14 +118,24 @@ def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monk
     assert trains()
 
 
-def test_a_version_follows_the_code_but_not_its_prose(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    versions = []
-    for number, body in enumerate(['"One."; x = 1', '"Two."; x = 1  # Why', '"One."; x = 2']):
-        (tmp_path / f"own_model_{number}.py").write_text(f"class Own: {body}\n")
-        importlib.invalidate_caches()
-        versions.append(cache.version_of(importlib.import_module(f"own_model_{number}").Own))
-    assert versions[0] == versions[1] != versions[2]
+def test_a_version_follows_all_the_code_that_a_run_uses(monkeypatch):
+    def version_after_editing(path):
+        read = Path.read_bytes
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                Path, "read_bytes", lambda x: read(x) + b"#" * x.as_posix().endswith(path)
+            )
+            cache._code_in.cache_clear()
+            return cache.version_of(registry.model_class("bpr"))
+
+    used = [
+        "kernels/simd.py",
+        "evaluation/metrics.py",
+        "baselines/ranking/defaults.py",
+        "data/splits.py",
+    ]
+    assert len({version_after_editing(path) for path in [*used, "nothing"]}) == 5
+    assert version_after_editing("cli/train.py") == version_after_editing("nothing")
 
 
 def test_a_failed_cell_is_written_beside_the_others(run, store, tmp_path):

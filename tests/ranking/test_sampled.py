@@ -75,8 +75,8 @@ def product(w, u, i, mask=1.0):
 def test_gmf():
     model = scrambled("gmf", dropout=0.25, **SETTINGS)
     batch = model.with_noise(SAMPLES)
-    assert batch.kept.mean() == pytest.approx(0.75, abs=0.07)
-    mask = batch.kept / 0.75
+    assert np.mean(batch.mask > 0) == pytest.approx(0.75, abs=0.07)
+    mask = (batch.mask > 0) / 0.75
 
     def objective(w):
         loss = cross_entropy(lambda u, i: product(w, u, i, mask) + w["b"][0])
@@ -142,7 +142,7 @@ def test_convncf_starts_from_bpr_and_can_rerank_its_lists():
     reranked = model.recommend(user, k=3, exclude=denied)
     assert len(model.recommend(user, k=12)) == 12
     assert len(model.recommend(user, k=99)) == X.shape[1] - X[1].sum()
-    model.shortlist = 0
+    model = fitted("convncf", 0, shortlist=0)
     exact = model.recommend(user, k=3, items=shortlist)
     assert reranked["item"].tolist() == exact["item"].tolist()
     assert reranked["item"].tolist() != model.recommend(user, k=3, exclude=denied)["item"].tolist()

@@ -13,6 +13,7 @@ from enmf import ops
 from enmf.core.layers import Table
 from enmf.core.rating import RatingBatch
 from enmf.core.settings import Range, setting
+from enmf.errors import InputError
 from enmf.kernels import neighbours, threads
 from enmf.support.arrays import Floats, Ints, Mask
 
@@ -102,6 +103,9 @@ class SemRec(MetaPathModel, FullBatchModel):
         estimates = self.estimate(self.whole_paths, everything, users, items)
         weights = self.cached("weights", lambda: np.array(self.shared() + self.own()))
         return self.scale.restore(np.einsum("ij,ij->i", weights[users], estimates))
+
+    def recount(self) -> None:
+        raise InputError("SemRec keeps users and items inside its paths: train it afresh")
 
     def work_per_pair(self) -> float:
         return 2 * len(self.whole_paths) * len(self.data.seen) / self.num_items

@@ -1,6 +1,7 @@
 """Factorisation of ratings by Gibbs sampling: what BayesianUserReg and BayesianMF share."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from enmf.core.rating import RatingFactorModel
 from enmf.core.rating.posterior import Draw, Posterior
 from enmf.core.rating.priors import Features, Prior, PriorNoise
 from enmf.core.rating.start import Residuals
-from enmf.core.settings import setting
+from enmf.core.settings import Setting, setting
 from enmf.ranking.factors import Factors
 from enmf.support.arrays import Floats
 
@@ -31,6 +32,19 @@ class Sweep(NamedTuple):
     gamma: tf.Tensor
 
 
+class _Rank(Setting):
+    """The setting shares its name with every model's `rank(candidates)`, so its value is both."""
+
+    def __get__(self, model: Any, owner: type) -> Any:
+        if model is None or (value := self.value_of(model)) is None:
+            return super().__get__(model, owner)
+
+        class RankOrCall(int):
+            __call__ = staticmethod(partial(RatingFactorModel.rank, model))
+
+        return RankOrCall(value)
+
+
 class GibbsModel(RatingFactorModel):
     """A standardised rating ~ Normal(b_u + b_i + p_u . q_i, 1 / tau), with tau ~ Gamma(1/2, 1/2).
 
@@ -40,12 +54,13 @@ class GibbsModel(RatingFactorModel):
 
     dim: int = setting(31, at_least=1)
     burn_in: int = setting(10, at_least=0)
-    rank: int = setting(None, at_least=1)
+    rank: int = _Rank(None, at_least=1)  # type: ignore[assignment]
     draws: int = setting(12, at_least=1)
     epochs: int = setting(150, at_least=0)
 
     few_large_steps = True
     scores_untrained = True
+    update_share = 0.18  # The mean starts again, with a new burn-in.
 
     def features(self) -> tuple[Floats, Floats]:
         """For users and for items, the columns from which the prior's mean is regressed."""
@@ -66,7 +81,7 @@ class GibbsModel(RatingFactorModel):
         self.tau = Table(1, name="tau", initializer="ones")
         self.data_summary = Table(3, name="data_summary")
         self.posterior = Posterior(
-            (self.num_users, self.num_items), self.dim, self.rank, self.draws
+            (self.num_users, self.num_items), self.dim, int(self.rank), self.draws
         )
 
     def prepare(self) -> None:

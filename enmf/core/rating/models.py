@@ -46,6 +46,8 @@ class RatingFactorModel(RatingModel, FactorModel):
     `user_rows` and `item_rows` build its `factors` from what it learned on standardised ratings.
     """
 
+    update_share = 0.125
+
     def user_rows(self, vectors: tf.Tensor, biases: tf.Tensor | None = None) -> tf.Tensor:
         """[p, b_u, 1], with p and b_u in the ratings' units."""
         ones = tf.ones([tf.shape(vectors)[0], 1])

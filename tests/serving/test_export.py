@@ -65,7 +65,10 @@ def test_the_graph_gives_the_models_own_lists_and_scores(name):
     ids = [*model.data.users, *strangers], [*model.data.items, *strangers]
     pairs = pd.MultiIndex.from_product(ids, names=["user", "item"]).to_frame(index=False)
     answer = served.predict(pairs["user"].tolist(), pairs["item"].tolist())
-    np.testing.assert_allclose(answer["score"], model.predict(pairs), atol=1e-5)
+    expected = model.predict(pairs)
+    if model.task == "ranking":  # An export does not hold the ID of a user without rows.
+        expected[pairs["user"] == "user-20"] = 0
+    np.testing.assert_allclose(answer["score"], expected, atol=1e-5)
     assert not served.predict(["stranger"], ["007"])["known"][0]
 
 
@@ -137,6 +140,14 @@ def test_the_projector_has_one_label_for_each_vector(tmp_path):
     assert len(labels) == len(vectors) == model.num_items - 1
     expected = model.embeddings()[1][model.data.items.encode("007")[0]]
     np.testing.assert_allclose(vectors[labels.index("James Bond\t007")], expected, rtol=1e-4)
+
+
+def test_k_can_be_given_for_each_user():
+    served = Served(trained("enmf-ls").ranker(), 10)
+    whole, by_row = (
+        served.recommend(["007", "7"], k)["items"].numpy().tolist() for k in (3, [1, 3])
+    )
+    assert by_row == [[whole[0][0], b"", b""], whole[1]]
 
 
 def test_an_export_replaces_an_earlier_one_but_no_other_files(tmp_path):

@@ -1,0 +1,72 @@
+"""Scores for given user-item pairs, and each user's pairs in the order of those scores."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from enmf.errors import InputError, Option
+from enmf.interactions import pair_columns
+from enmf.kernels.search import tie_ranks
+from enmf.ranking.lists import as_list
+from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.scorers import Scorer
+from enmf.ranking.training_set import TrainingSet
+from enmf.support.arrays import Floats, Ints
+
+logger = logging.getLogger("enmf")
+
+
+class GivenPairs:
+    """A frame with a user and an item column, a log, or `{user: [items]}`, in a model's codes."""
+
+    def __init__(self, given: Any, data: TrainingSet) -> None:
+        if isinstance(given, Mapping):
+            rows = [(user, item) for user, items in given.items() for item in as_list(items)]
+            given = pd.DataFrame(rows, columns=["user", "item"])
+        self.frame = given.to_frame() if hasattr(given, "to_frame") else given
+        names = {role: data.reading.get(role) for role in ("user", "item")}
+        columns = getattr(self.frame, "columns", ())
+        named = {role: one for role, one in names.items() if one and one in columns}
+        self._ids = pair_columns(self.frame, **named)
+        self.users, self.items = data.users.encode(self._ids[0]), data.items.encode(self._ids[1])
+        self._known, self._count = (self.users >= 0) & (self.items >= 0), len(data.items)
+
+    def scores(self, scorer: Scorer, on_unknown: str) -> Floats:
+        if on_unknown not in ("raise", "empty"):
+            raise InputError(f"on_unknown must be 'raise' or 'empty', not {on_unknown!r}")
+        if isinstance(scorer, Ratings) or self._known.all():
+            return scorer.pairs(*self.for_ratings())
+        if on_unknown == "raise":
+            first = int(self._known.argmin())
+            side = int(self.users[first] >= 0)
+            [unknown] = self._ids[side].iloc[[first]].tolist()
+            problem = f"the {('user', 'item')[side]} {unknown!r} is not in the training data"
+            raise InputError(f"{self._unknown()}: {problem}; see ", Option("on_unknown", "empty"))
+        logger.warning("%s, and no score", self._unknown())
+        scores = np.full(len(self.users), np.nan, np.float32)
+        scores[self._known] = scorer.pairs(self.users[self._known], self.items[self._known])
+        return scores
+
+    def for_ratings(self) -> tuple[Ints, Ints]:
+        if not self._known.all():
+            logger.warning("%s, and are predicted from biases", self._unknown())
+        return self.users, self.items
+
+    def ranked(self, scores: Floats) -> pd.DataFrame:
+        """The rows by user, in the order of their first rows, and then best first."""
+        owners = pd.factorize(self._ids[0])[0]
+        ties = np.where(np.isnan(scores), 0, tie_ranks(self._count)[0][self.items])
+        order = np.lexsort([-ties, -scores, owners])
+        ranks = np.arange(1, len(order) + 1) - np.searchsorted(owners[order], owners[order])
+        frame = self.frame
+        if not isinstance(frame, pd.DataFrame):
+            frame = pd.DataFrame({"user": self._ids[0], "item": self._ids[1]})
+        ordered = frame.iloc[order].assign(score=scores[order], rank=ranks)
+        return ordered if any(frame.index.names) else ordered.reset_index(drop=True)
+
+    def _unknown(self) -> str:
+        count = np.count_nonzero(~self._known)
+        return f"{count:,} of {len(self._known):,} pairs have an unknown user or item"

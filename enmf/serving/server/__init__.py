@@ -1,0 +1,1 @@
+"""The HTTP server, over a `Ranker`. It needs the `serve` extra."""
