@@ -7,7 +7,7 @@ from pathlib import Path
 
 SUITES = (
     *("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls"),
-    *("one_user", "scale", "workers", "gpu"),
+    *("one_user", "one_user", "nightly", "server", "scale", "workers", "gpu"),
 )
 
 
