@@ -95,9 +95,10 @@ def help_text(usage: str, flag_values: flags.FlagValues) -> str:
 
 def _buffer_standard_output() -> None:
     """Under PYTHONUNBUFFERED, Python drops the rest of a short write. A buffer raises instead."""
-    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
-        encoding, errors = sys.stdout.encoding, sys.stdout.errors
-        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), encoding, errors, line_buffering=True)
+    out = sys.__stdout__
+    if out is not None and sys.stdout is out and isinstance(out.buffer, io.RawIOBase):
+        buffer = io.BufferedWriter(io.FileIO(out.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffer, out.encoding, out.errors, line_buffering=True)
 
 
 def _parse(flag_values: flags.FlagValues, arguments: Sequence[str]) -> None:

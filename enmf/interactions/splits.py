@@ -4,17 +4,18 @@ import numbers
 
 import numpy as np
 
-from enmf.errors import InputError
+from enmf.errors import InputError, Option
 from enmf.interactions.repeats import last_of_each, pick
 from enmf.interactions.rows import Rows, mask_of
 from enmf.support.arrays import Array, Ints, Mask
 
 _RANDOM_SHARE = 0.1
+_BY_CHANCE, _BY_ROW = Option("by", "random"), Option("by", "row")
 
 
 def times_of(log: Rows) -> Ints:
     if log.times is None:
-        raise InputError("this log has no times; use split_random or split_last(by='random')")
+        raise InputError("this log has no times; use split_random, or split_last with ", _BY_CHANCE)
     return log.times
 
 
@@ -65,7 +66,7 @@ def last_rows(log: Rows, by: str, seed: int) -> Mask:
     order: Array | None
     if by == "time":
         if log.times is None:
-            raise InputError("this log has no times; split it with by='random' or by='row'")
+            raise InputError("this log has no times; split it with ", _BY_CHANCE, " or ", _BY_ROW)
         order = log.times
     elif by == "random":
         order = _generator(seed).random(len(log))
@@ -100,7 +101,8 @@ def frequent_rows(log: Rows, min_user: int, min_item: int, repeat: bool) -> Mask
             if least > 1:
                 kept &= (np.bincount(codes[kept], minlength=max(log.shape)) >= least)[codes]
         if not kept.any():
-            raise InputError(f"min_user={min_user} and min_item={min_item} leave no interaction")
+            options = Option("min_user", min_user), " and ", Option("min_item", min_item)
+            raise InputError(*options, " leave no interaction")
         if not repeat or np.count_nonzero(kept) == before:
             return kept
 
