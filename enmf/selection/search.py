@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from enmf.interactions import Interactions
 from enmf.interactions.holdout import hold_out
 from enmf.selection import study as studies
 from enmf.selection.recipe import Recipe
+from enmf.selection.runs import Parts, run_once
 from enmf.selection.splits import check_counts, sealed, some_users, usable
 from enmf.selection.trials import Outcome, Trials
 from enmf.support.fingerprint import fingerprint
@@ -29,6 +30,7 @@ from enmf.support.fingerprint import fingerprint
 logger = logging.getLogger("enmf")
 
 _DEFAULT_METRIC = {"ranking": "ndcg@10", "rating": "rmse"}
+_CONFIDENCE = 0.9  # Of a two-sided interval: a one-sided test at 5%.
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -76,8 +78,8 @@ def tune(
 
     Args:
         model: A name, `module:Class`, a class, or a model whose given settings stay fixed.
-        train, validation: Without `validation`, a part of `train` is held out. Keep your test
-            data out of both.
+        train, validation: Without `validation`, a part of `train` is held out, and the defaults
+            are kept unless a trial clearly beats them. Keep your test data out of both.
         metric: By default "ndcg@10", or "rmse" for a rating model.
         holdout: The kind of that part: "auto", "period", "basket", "last" or "random".
         exclude_seen: False tunes lists that may repeat a user's items.
@@ -108,7 +110,7 @@ def tune(
     of_errors = metric in metrics.OF_ERRORS
 
     train = Interactions.coerce(train)
-    if validation is None:
+    if own_validation := validation is None:
         split = hold_out(train, holdout, seed=seed, ratings=recipe.kind.task == "rating")
         train, validation, holdout, *_ = usable(sealed(split, "Validation data", recipe.kind.task))
     validation = some_users(train.alike(validation), None if of_errors else users, seed)
@@ -132,7 +134,32 @@ def tune(
             if time.monotonic() > deadline:
                 break
         outcomes = [Outcome(**trial.user_attrs["outcome"]) for trial in studies.finished(study)]
-    return _result(recipe, metric, outcomes)
+    best = _result(recipe, metric, outcomes)
+    return _confirmed(best, recipe, runner, outcomes[0]) if own_validation else best
+
+
+def _confirmed(best: SearchResult, recipe: Recipe, runner: Trials, first: Outcome) -> SearchResult:
+    """The best trial if it beats the defaults by more than noise, and else the defaults."""
+    config = recipe.make().get_config()
+    usual = {name: config[name] for name in best.settings} | dict(recipe.settings)
+    usual |= {"epochs": runner.max_epochs} if runner.max_epochs else {}
+    if first.value is None or usual == best.settings:
+        return best
+    parts, metric = Parts(runner.train, runner.validation), best.metric
+    ours, theirs = (
+        run_once(
+            runner.recipe.with_settings(one), parts, [metric], exclude_seen=runner.exclude_seen
+        )
+        for one in (best.settings, usual)
+    )
+    if ours.error or theirs.error:
+        return best
+    lead = ours.estimate(metric) - theirs.estimate(metric)
+    gain = lead.value if metrics.higher_is_better(metric) else -lead.value
+    if not gain <= lead.margin(_CONFIDENCE):  # Coverage has no margin.
+        return best
+    logger.info("No trial beats the defaults by more than noise, so they are kept")
+    return replace(best, settings=usual, value=theirs.values[metric], curve=_curve(first))
 
 
 def _ranges(recipe: Recipe, space: Mapping[str, Search]) -> dict[str, BaseDistribution]:
@@ -207,5 +234,8 @@ def _result(recipe: Recipe, metric: str, outcomes: list[Outcome]) -> SearchResul
     value, best = pick(scored, key=lambda pair: pair[0])
     table = pd.DataFrame([_row(number, one) for number, one in enumerate(outcomes)])
     table = table[[*table.columns.drop(["seconds", "note"]), "seconds", "note"]]
-    curve = {int(epoch): value for epoch, value in best.curve.items()}  # Stored keys are text.
-    return SearchResult({**recipe.settings, **best.settings}, metric, value, table, curve)
+    return SearchResult({**recipe.settings, **best.settings}, metric, value, table, _curve(best))
+
+
+def _curve(outcome: Outcome) -> dict[int, float]:
+    return {int(epoch): value for epoch, value in outcome.curve.items()}  # Stored keys are text.

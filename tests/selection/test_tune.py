@@ -67,6 +67,17 @@ def test_its_own_validation_part_is_not_trained_on():
     assert len(Toy.fits[-1].data.seen) == len(log) - len(log.users)
 
 
+def test_on_its_own_validation_part_only_a_clear_gain_replaces_the_defaults():
+    noise = enmf.tune("enmf-ls", small_log(), settings={"dim": DIM}, trials=6)
+    assert noise.value < noise.trials["value"].max()
+    usual = enmf.LeastSquaresENMF(dim=DIM).get_config()
+    assert enmf.create("enmf-ls", **hparams.parse(noise.hparams)).get_config() == usual
+    train, test = (part.to_frame().assign(time=n) for n, part in enumerate(toy_split()))
+    catalogue = pd.DataFrame({"user": 99, "item": range(200), "time": 0})
+    clear = tune(Toy(x=0.3), data=[pd.concat([catalogue, train, test])], trials=1)
+    assert clear.settings["epochs"] < 24 and clear.value == clear.trials["value"].max()
+
+
 def test_a_killed_search_resumes_as_if_nothing_had_happened(tmp_path):
     def kill(row):
         if row["trial"] == 2:
