@@ -7,7 +7,7 @@ import enmf
 from enmf import registry
 from enmf.cli.options import Flags
 
-DEFAULT_MODEL = "enmf-ls"
+DEFAULT_MODEL = "enmf-hybrid"
 MODEL_HELP = "A name from `enmf models`, or module:Class for a model of your own."
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 from enmf.cli import blocks, filters, inputs, loading, names, outputs
 from enmf.cli.options import Flags
+from enmf.errors import InputError
 
 if TYPE_CHECKING:
     from enmf.ranking.ranker import Ranker
@@ -29,7 +30,8 @@ def define(flags: Flags) -> None:
         "For a user without training data: an error, the most popular items, or no list.",
         ["raise", "popular", "skip"],
     )
-    flags.add_list("history", "The items of one new person, who is listed as guest.")
+    flags.add_list("recent", "What the one user of --users has chosen since, oldest first.")
+    flags.add_list("history", "The items of one new person, oldest first, who is listed as guest.")
     flags.add_paths("histories", "A log of new people's items.")
     inputs.define_ids(flags, "items", "List only these items.")
     inputs.define_ids(flags, "exclude", "Never list these items.")
@@ -44,7 +46,8 @@ def main(flags: Flags) -> None:
     flags.require("load")
     if newcomers := flags.given("history", "histories"):
         flags.forbid(
-            ["users", "users_file", "on_unknown", *newcomers[1:]], f"with --{newcomers[0]}"
+            ["users", "users_file", "on_unknown", "recent", *newcomers[1:]],
+            f"with --{newcomers[0]}",
         )
     if flags.histories is None:
         flags.forbid(["min_rating"], "without --histories")
@@ -67,6 +70,11 @@ def main(flags: Flags) -> None:
 def _for_users(flags: Flags, ranker: "Ranker", options: dict[str, Any]) -> Iterator[pd.DataFrame]:
     data = ranker.data
     users: Any = inputs.read_ids(flags, "users", "user")
+    if flags.recent is not None:
+        if users is None or len(users) != 1:
+            raise InputError("--recent needs --users with one user")
+        yield ranker.recommend(users, on_unknown=flags.on_unknown, recent=flags.recent, **options)
+        return
     if users is None:
         users = data.users.ids[data.trained_users]
     else:

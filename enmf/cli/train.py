@@ -1,4 +1,4 @@
-"""enmf train [--data=clicks.csv] [--model=enmf-ls] [--out=model.keras]
+"""enmf train [--data=clicks.csv] [--model=enmf-hybrid] [--out=model.keras]
 
 Holds out some data, and prints the model's metrics on it beside simple baselines. With --out, it
 then trains on all the data and saves that model. Without --data, it runs on generated data.

@@ -1,4 +1,4 @@
-"""enmf tune --data=clicks.csv [--model=enmf-ls] [--trials=30]
+"""enmf tune --data=clicks.csv [--model=enmf-hybrid] [--trials=30]
 
 Searches a model's settings on validation data, and prints the best as flags for `enmf train`. The
 rows that `enmf train` tests on, with the same data and hold-out, take no part in the search.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from enmf.hybrid.curve import curve
+from enmf.hybrid.signals.again import AGAIN
 from enmf.hybrid.signals.kinds import OfVectors, Signal, labels_of
 from enmf.hybrid.signals.trend import NO_HISTORY
 from enmf.support.arrays import Floats, Mask
@@ -60,6 +61,13 @@ def first_blend(signals: Sequence[Signal]) -> Blend:
     shares = np.concatenate([np.full(one.columns, 1 / one.columns) for one in signals])
     curves = [4 * straight * shares, ~straight * shares, np.full(len(shares), 0.3)]
     return Blend.of(labels_of(signals), curves)
+
+
+def first_repeat_blend(blend: Blend) -> Blend:
+    """A guess, for the shortlists with repeats: as for new items, but what came often is ahead."""
+    curves = blend.curves.copy()
+    curves[:, np.equal(blend.labels, AGAIN)] = np.array([[0], [1], [0.5]])
+    return Blend(blend.labels, curves)
 
 
 def _numbered(labels: tuple[str, ...]) -> list[tuple[str, int]]:

@@ -55,7 +55,7 @@ def examples(scorer: Blended, quiz: Quiz, lists: Ints, rng: np.random.Generator)
     return Examples(values, targets.astype(np.float32), open_places, others.astype(np.float32))
 
 
-def taught(scorer: Blended, shown: Examples, repeats: bool) -> Blended | None:
+def taught(scorer: Blended, shown: Examples, *, repeats: bool) -> Blended | None:
     """The scorer with the blend that fits the examples; None if they are too few."""
     if np.count_nonzero((shown.targets * shown.open).any(axis=1)) < LEAST_EXAMPLES:
         return None
@@ -90,8 +90,11 @@ def _fitted(scorer: Blended, shown: Examples) -> Blend:
     features *= scales
     features[..., -1] = 1
     features[~shown.open] = 0
-    found = softmax_regression(features, shown.targets, shown.others)
+    # The penalty pulls towards a score of 0, so that must be the level of the other items.
+    others = shown.others[~shown.open & (shown.others > _CLOSED)]
+    level = others.mean() if len(others) else np.float32(0)
+    found = softmax_regression(features, shown.targets, shown.others - level * ~shown.open)
     weights, lifts = (found * scales)[:-1], np.zeros(count)
     lifts[bent] = weights[count:]
-    offset = float(found[-1] - weights @ centres[:-1])
+    offset = float(level + found[-1] - weights @ centres[:-1])
     return Blend.of(scorer.blend.labels, [weights[:count], lifts, knees], offset)

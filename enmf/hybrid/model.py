@@ -189,4 +189,7 @@ class HybridENMF(LeastSquaresENMF):
 
 
 def _dim_for(data: TrainingSet) -> int:
-    return 64
+    """Twice the usual gains about 1%, if there is enough to learn and it costs only seconds."""
+    sides = np.count_nonzero(data.trained_users), np.count_nonzero(data.popularity)
+    enough = len(data.positives) >= 50_000 and min(sides) >= 4 * 128
+    return 128 if enough and len(data.positives) <= 5_000_000 and sides[1] <= 50_000 else 64

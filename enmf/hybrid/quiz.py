@@ -12,7 +12,7 @@ from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints, Mask
 
-SHORTLIST = 100
+SHORTLIST = 80
 
 
 @dataclass(frozen=True)

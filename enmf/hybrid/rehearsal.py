@@ -1,6 +1,5 @@
 """Training on all but a held-out part, to learn the dropout and the blend from that part."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enmf.hybrid import learning
-from enmf.hybrid.blend import Blend
+from enmf.hybrid.blend import Blend, first_repeat_blend
 from enmf.hybrid.histories import Clock
 from enmf.hybrid.quiz import Quiz, lead
 from enmf.hybrid.scorer import Blended
@@ -16,23 +15,25 @@ from enmf.hybrid.signals import Counted
 from enmf.interactions import Interactions
 from enmf.interactions.holdout import hold_out
 from enmf.least_squares import LeastSquaresENMF
-from enmf.ranking.factors import Factors
 from enmf.ranking.training_set import TrainingSet
-
-logger = logging.getLogger("enmf")
+from enmf.support.arrays import Floats
 
 _SWEEPS, _SWEEPS_AFTER_A_CHANGE = 6, 3
-_PENALTY_FACTORS, _MOST_CHANGES = (3, 1 / 3), 2
-_MOST_DROPOUT = 0.99
-_USERS_FOR_DROPOUT, _PILOT_USERS = 2500, 1200
-_ENOUGH_EXAMPLES, _ROWS_PER_USER, _USERS = 2500, 30, (2500, 20_000)
+_PENALTY_FACTORS, _MOST_CHANGES, _MOST_DROPOUT = (3, 1 / 3), 2, 0.99
+
+# In standard errors: the lead that changes the dropout, and the one that a pilot blend needs. The
+# pilot has seen half of the users at most, so it understates the blend.
 _CLEAR_LEAD, _SOME_LEAD = 1.5, 0.5
+
+_PILOT_USERS, _MARKED_USERS = 1000, 2400
+_ENOUGH_EXAMPLES = 2500
+_ROWS_PER_USER, _MOST_USERS = 30, 20_000  # So that shortlists take about as long as the sweeps.
 
 
 class Lesson(NamedTuple):
     dropout: float
     blends: list[Blend]
-    """None for plain ENMF, one, or a second one for repeats."""
+    """Empty for plain ENMF. A second one is for repeats."""
     shares: dict[str, float]
     """`learning.shares` of the first."""
 
@@ -41,38 +42,36 @@ def rehearse(
     log: Interactions, holdout: str, settings: Mapping[str, Any], *, choose_dropout: bool
 ) -> Lesson:
     """`settings` are those of `LeastSquaresENMF`, with none left open."""
-    split, rng = (
-        hold_out(log, holdout, seed=settings["seed"]),
-        np.random.default_rng(settings["seed"]),
-    )
-    plain = Lesson(settings["dropout"], [], {})
+    seed = settings["seed"]
+    split, rng = hold_out(log, holdout, seed=seed), np.random.default_rng(seed)
     data = TrainingSet.of(split.train)
-    quiz = Quiz.of(data, split.test, rng, repeats=False)
+    asked = slice(min(max(len(log) // _ROWS_PER_USER, _MARKED_USERS), _MOST_USERS))
+    quiz = Quiz.of(data, split.test, rng, repeats=False).part(asked)
     if len(quiz.users) < 2 * learning.LEAST_EXAMPLES:
-        return plain
-    factors, dropout = _taste(data, settings, quiz.part(slice(_USERS_FOR_DROPOUT)), choose_dropout)
-    guess = Blended.of(data, factors, Counted.of(data, Clock.of(log)))
-    most = int(np.clip(len(log) // _ROWS_PER_USER, *_USERS))
-    if (found := _learned(guess, quiz.part(slice(most)), rng)) is None:
-        return plain._replace(dropout=dropout)
-    scorer, shares = found
-    again = Quiz.of(data, split.test, rng, repeats=True)
+        return Lesson(settings["dropout"], [], {})
+    taste, marks = _taste(data, settings, quiz.part(slice(_MARKED_USERS)), choose_dropout)
+    guess = Blended.of(data, taste.factor_scorer(), Counted.of(data, Clock.of(log)))
+    shown = _examples(guess, quiz, marks, rng)
+    if shown is None or (scorer := learning.taught(guess, shown, repeats=False)) is None:
+        return Lesson(taste.dropout, [], {})
+    shares = learning.shares(scorer.blend, shown)
+
+    again = Quiz.of(data, split.test, rng, repeats=True).part(slice(_ENOUGH_EXAMPLES))
     if len(again.answers) > len(quiz.answers):
-        guess = replace(scorer, repeat_blend=replace(scorer.blend, offset=2.0))
-        scorer = (_learned(guess, again.part(slice(most)), rng) or found)[0]
-    return Lesson(dropout, scorer.blends, shares)
+        guess = replace(scorer, repeat_blend=first_repeat_blend(scorer.blend))
+        shown = learning.examples(guess, again, again.lists(guess), rng)
+        scorer = learning.taught(scorer, shown, repeats=True) or scorer
+    return Lesson(taste.dropout, scorer.blends, shares)
 
 
 def _taste(
     data: TrainingSet, settings: Mapping[str, Any], quiz: Quiz, choose_dropout: bool
-) -> tuple[Factors, float]:
-    """ENMF's factors, under the given dropout or one that is clearly better."""
+) -> tuple[LeastSquaresENMF, Floats]:
+    """ENMF with the given dropout or one that is clearly better, and its marks."""
     model = LeastSquaresENMF(**settings)
     model.fit(data, epochs=_SWEEPS, verbose=0)
-    if not choose_dropout:
-        return model.factor_scorer(), model.dropout
     marks = quiz.marks(quiz.lists(model.factor_scorer()))
-    for factor in _PENALTY_FACTORS:
+    for factor in _PENALTY_FACTORS if choose_dropout else ():
         usual = model
         for _ in range(_MOST_CHANGES):
             penalty = factor * model.dropout / (1 - model.dropout)
@@ -86,32 +85,29 @@ def _taste(
             model, marks = other, found
         if model is not usual:
             break
-    return model.factor_scorer(), model.dropout
+    return model, marks
 
 
 class _Continued(LeastSquaresENMF):
+    """Starts from the weights that `start()` gives."""
+
     def initialize(self) -> None:
         self.set_weights(self.start())
 
 
-def _learned(
-    guess: Blended, quiz: Quiz, rng: np.random.Generator
-) -> tuple[Blended, dict[str, float]] | None:
-    """A pilot blend from some users picks the shortlists of all, from which the blend is learned.
+def _examples(
+    guess: Blended, quiz: Quiz, marks_of_taste: Floats, rng: np.random.Generator
+) -> learning.Examples | None:
+    """The shortlists of a pilot blend, which is learned from some users' shortlists by the guess.
 
-    None if there are too few examples, or the pilot does not beat taste for the other users.
+    None if there is no such pilot, or it does not beat taste for the other users.
     """
-    some = min(len(quiz.users) // 2, _PILOT_USERS)
-    first = quiz.part(slice(some))
+    first = quiz.part(slice(some := min(len(quiz.users) // 2, _PILOT_USERS)))
     shown = learning.examples(guess, first, first.lists(guess), rng)
-    if (pilot := learning.taught(guess, shown, quiz.repeats)) is None:
+    if (pilot := learning.taught(guess, shown, repeats=False)) is None:
         return None
     quiz = quiz.part(slice(_ENOUGH_EXAMPLES * some // len(shown.values)))
-    lists, unseen = quiz.lists(pilot), slice(some, some + _USERS_FOR_DROPOUT)
-    others = quiz.part(unseen)
-    ahead = lead(others.marks(lists[unseen]), others.marks(others.lists(guess.taste)))
-    logger.debug("The pilot blend leads taste by %.1f standard errors", ahead)
-    shown = learning.examples(pilot, quiz, lists, rng)
-    if ahead <= _SOME_LEAD or (scorer := learning.taught(pilot, shown, quiz.repeats)) is None:
+    lists, others = quiz.lists(pilot), slice(some, _MARKED_USERS)
+    if lead(quiz.part(others).marks(lists[others]), marks_of_taste[others]) < _SOME_LEAD:
         return None
-    return scorer, learning.shares(scorer.blend, shown)
+    return learning.examples(pilot, quiz, lists, rng)

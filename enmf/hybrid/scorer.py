@@ -12,6 +12,7 @@ import pandas as pd
 from enmf.hybrid.blend import Blend, first_blend
 from enmf.hybrid.histories import Histories
 from enmf.hybrid.signals import Counted
+from enmf.hybrid.signals.again import AGAIN
 from enmf.hybrid.signals.kinds import (
     OfItems,
     OfPairs,
@@ -155,7 +156,7 @@ class Blended(Scorer):
         [values] = self._values(person, Wanted.of(np.arange(2), pair[1]))
         # A curve bends the sum, so each event gets its share of the sum.
         gains = np.divide(blend.parts(values), values, np.zeros_like(values), where=values != 0)
-        rows = [("again", np.array([-1]), np.array([blend.offset]))]
+        rows = [(AGAIN, np.array([-1]), np.array([blend.offset]))]
         for signal, columns in self.spans:
             by_event = signal.by_event(person, item)
             for place, label in enumerate(signal.labels):
@@ -228,7 +229,7 @@ class Blended(Scorer):
         for table, curves in self._plan.tables:
             table.add_to(scores, people.events, curves, scratch)
         for signal, curves, panels in self._plan.angles:
-            kernels.add_products(_WIDTHS, signal.blended(people, curves), panels, scores)
+            kernels.add_products(*_WIDTHS, signal.blended(people, curves), panels, scores)
         if repeats and self.repeat_blend is not None:
             own = self.data.consumed_cells.take_rows(users)
             found = self.repeat_blend(self._values(people, Wanted.of(own.indptr, own.columns)))

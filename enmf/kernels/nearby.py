@@ -45,16 +45,24 @@ def strongest_nearby(
     for own in range(first, last):
         count = np.uintp(0)
         sums[own] = 1  # So it never counts as newly touched.
+        # With many more terms than items, it is quicker to look for the touched ones afterwards.
+        crowded = (starts[own + 1] - starts[own]) * len(weights) > 2 * len(sums)
         for event in range(starts[own], starts[own + 1]):
-            user, begin = owners[event], places[event] + offset
+            user, zero = owners[event], places[event] + offset
+            begin, end = max(zero, indptr[user]), min(zero + len(weights), indptr[user + 1])
+            others, shares = items[begin : max(begin, end)], weights[begin - zero :]
             share = user_weights[user]
-            for place in range(
-                max(begin, indptr[user]), min(begin + len(weights), indptr[user + 1])
-            ):
-                other = touched[count] = np.uint32(items[np.uintp(place)])
-                count += np.uintp(sums[other] == 0)
-                sums[other] += share * weights[np.uintp(place - begin)]
+            for j in range(len(others)):
+                other = np.uint32(others[j])
+                if not crowded:
+                    touched[count] = other
+                    count += np.uintp(sums[other] == 0)
+                sums[other] += share * shares[j]
         sums[own] = 0
+        if crowded:
+            for item in range(len(sums)):
+                touched[count] = item
+                count += np.uintp(sums[item] > 0)
         for j in range(count):
             found[j], sums[touched[j]] = sums[touched[j]] * item_scales[touched[j]], 0
         keep = room[own + 1] - room[own]

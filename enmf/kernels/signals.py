@@ -36,26 +36,43 @@ def _weight(traits: Floats, event: int, rates: Floats, column: int) -> float:
 
 
 @helper
+def _add(width: Any, table: Floats, row: int, column: int, vector: Any) -> None:
+    store(table, row, column, load(width, table, row, column) + vector)
+
+
+@helper
 def _add_rows(
     four: Any, table: Table, events: Events, user: int, scratch: Scratch, spare: Floats
 ) -> int:
     """Add the table's row for each of a user's events to the sums. Returns the items touched."""
     (indptr, columns, values, rates, squared, reach), (starts, items, traits) = table, events
     sums, marks, touched = scratch
-    count = np.uintp(0)
-    for event in range(starts[user], min(starts[user + 1], starts[user] + reach)):
+    first, last = starts[user], min(starts[user + 1], starts[user] + reach)
+    terms, count = 0, np.uintp(0)
+    for event in range(first, last):
+        terms += indptr[items[event] + 1] - indptr[items[event]]
+    # With more terms than items, it is quicker to call every item touched.
+    crowded = terms > len(marks)
+    for event in range(first, last):
         for column in range(len(rates)):
             spare[0, column] = _weight(traits, event, rates, column)
         weights = load(four, spare, 0, 0)
         of_square = weights * load(four, squared, 0, 0)
         of_value = weights - of_square
-        for j in range(np.uintp(indptr[items[event]]), np.uintp(indptr[items[event] + 1])):
-            item, value = np.uint32(columns[j]), values[j]
-            store(sums, item, 0, load(four, sums, item, 0) + value * (of_value + value * of_square))
-            touched[count] = item
-            count += np.uintp(marks[item] ^ 1)
-            marks[item] = 1
-    return int(count)
+        begin, end = np.uintp(indptr[items[event]]), np.uintp(indptr[items[event] + 1])
+        for j in range(begin, end):
+            _add(
+                four, sums, np.uint32(columns[j]), 0, values[j] * (of_value + values[j] * of_square)
+            )
+        if not crowded:
+            for j in range(begin, end):
+                item = touched[count] = np.uint32(columns[j])
+                count += np.uintp(marks[item] ^ 1)
+                marks[item] = 1
+    if crowded:
+        for place in range(len(marks)):
+            touched[place] = place
+    return len(marks) if crowded else np.intp(count)
 
 
 @kernel
@@ -121,12 +138,12 @@ def products(width: Any, users: Floats, vectors: Array, wanted: Wanted, out: Flo
 
 
 @kernel
-def add_products(widths: tuple[Any, Any], users: Floats, panels: Array, scores: Floats) -> None:
+def add_products(whole: Any, strip: Any, users: Floats, panels: Array, scores: Floats) -> None:
     """Add every user's product with every item. A panel has `PANEL` items, one in each lane.
 
     Each product is summed in one order, whichever of the two loops takes it.
     """
-    (panel_width, strip), (count, dim) = widths, users.shape
+    count, dim = users.shape
     fours = count - count % 4
     for panel in range(len(panels) // dim):
         top, first = panel * dim, panel * PANEL
@@ -140,17 +157,12 @@ def add_products(widths: tuple[Any, Any], users: Floats, panels: Array, scores: 
                 _add(strip, scores, user + 3, first + lane, d)
         for user in range(fours, count):
             _add(
-                panel_width,
+                whole,
                 scores,
                 user,
                 first,
-                row_times(panel_width, users, user, panels, top, 0),
+                row_times(whole, users, user, panels, top, 0),
             )
-
-
-@helper
-def _add(width: Any, table: Floats, row: int, column: int, vector: Any) -> None:
-    store(table, row, column, load(width, table, row, column) + vector)
 
 
 @kernel

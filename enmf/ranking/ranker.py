@@ -282,7 +282,7 @@ class Ranker:
         active = np.append(latest.seen.counts > 0, False)[places]
         if on_unknown == "skip":
             users = [user for user, kept in zip(users, known, strict=True) if kept]
-            codes, places, active, known = (one[known] for one in (codes, places, active, known))
+            codes, places, active, known = codes[known], places[known], active[known], known[known]
         best, idle = TopK.unset(len(codes), min(filters.k, len(data.items))), known & ~active
         found = filters.lists(self.scorer, data.users, data.consumed_cells, codes[idle])
         best.items[idle], best.scores[idle] = found

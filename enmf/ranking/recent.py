@@ -38,7 +38,8 @@ def joined(trained: TrainingSet, users: Ints, recent: TrainingSet, task: str) ->
         own = earlier.take_rows(users[known])
         keys = known[own.rows] * width + own.columns, later.rows * width + later.columns
         cells = Cells.of_keys(np.concatenate(keys), recent.shape)
-        return cells, *((cells.rows * width + cells.columns).searchsorted(one) for one in keys)
+        places = (cells.rows * width + cells.columns).searchsorted
+        return cells, places(keys[0]), places(keys[1])
 
     cells, old, new = united(trained.seen, recent.seen)
     places = trained.seen.positions(users[known])

@@ -1,5 +1,6 @@
 """A factor model's vectors with their IDs: as tables, and for TensorBoard's projector."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from enmf.interactions import Vocabulary
 from enmf.ranking.factors import Factors
 from enmf.ranking.ranker import Ranker
 
+logger = logging.getLogger("enmf")
+
 _PROJECTOR_CONFIG = """embeddings {
   tensor_name: "items"
   tensor_path: "item_vectors.tsv"
@@ -24,7 +27,9 @@ _PROJECTOR_CONFIG = """embeddings {
 def write_tables(ranker: Ranker, folder: Path, item_names: Mapping[Any, str] | None) -> None:
     """A user's vector times an item's is their score. IDs without training data are left out."""
     data = ranker.data
-    user_vectors, item_vectors = _factors(ranker).balanced()
+    user_vectors, item_vectors = (factors := _factors(ranker)).balanced()
+    if factors is not ranker.unclipped:
+        logger.warning("The vectors' products are only a part of %s's scores", ranker.name)
     for role, ids, vectors, trained in (
         ("user", data.users, user_vectors, data.trained_users),
         ("item", data.items, item_vectors, data.trained_items),

@@ -74,6 +74,12 @@ def test_unknown_users(cli, ranker, monkeypatch):
     assert cli(f"{RECOMMEND} --users=zoe --on_unknown=skip").out == "user,item,score,rank\n"
 
 
+def test_recent_items(cli, ranker):
+    expected = ranker.recommend("user-1", recent=["item-1", "item-2"])
+    assert_same(cli(f"{RECOMMEND} --users=user-1 --recent=item-1,item-2").table, expected)
+    assert "one user" in cli(f"{RECOMMEND} --recent=item-1").error
+
+
 def test_new_people(cli, ranker, rater, monkeypatch):
     monkeypatch.setattr(blocks, "ROWS", 1)
     expected = ranker.recommend_for({"guest": ["item-1", "item-2"]})

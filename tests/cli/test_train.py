@@ -26,7 +26,7 @@ def assert_reported(row, model, test, **options):
 
 def test_without_flags_it_shows_lists_on_generated_data(cli):
     done = cli("train")
-    assert done.report.loc["enmf-ls", "ndcg@10"] > 2 * done.report.loc["mostpopular", "ndcg@10"]
+    assert done.report.loc["enmf-hybrid", "ndcg@10"] > 2 * done.report.loc["mostpopular", "ndcg@10"]
     assert "generated" in done.out
     assert done.out.count("->") == 3
 
@@ -38,9 +38,13 @@ def test_it_can_measure_on_the_latest_items_and_saves_a_model_of_everything(cli)
     )
     train, test = log.split_last()
     assert "by time" in done.err
-    assert_reported(done.report.loc["enmf-ls"], fitted("enmf-ls", train, dim=DIM, seed=3), test)
+    assert_reported(
+        done.report.loc["enmf-hybrid"],
+        fitted("enmf-hybrid", train, dim=DIM, seed=3, holdout="last"),
+        test,
+    )
     assert_reported(done.report.loc["mostpopular"], fitted("mostpopular", train), test)
-    expected = fitted("enmf-ls", log, dim=DIM, seed=3).recommend()
+    expected = fitted("enmf-hybrid", log, dim=DIM, seed=3, holdout="last").recommend()
     pd.testing.assert_frame_equal(enmf.load("new/m.keras").recommend(), expected)
 
 
@@ -70,7 +74,9 @@ def test_validation_and_test_files(cli, rows):
     command = f"train --data=train.csv --validation=valid.csv --test=test.csv {SMALL}"
     done = cli(f"{command} --metrics=recall@5 --norefit --out=m.keras")
     model, valid = enmf.load("m.keras"), enmf.Interactions.read("valid.csv")
-    assert_reported(done.report.loc["enmf-ls"], model, test, exclude=valid, metrics=["recall@5"])
+    assert_reported(
+        done.report.loc["enmf-hybrid"], model, test, exclude=valid, metrics=["recall@5"]
+    )
     assert cli(f"{command} --out=all.keras").status == 0
     assert len(enmf.load("all.keras").data.seen) == len(rows)
 
@@ -152,7 +158,7 @@ def test_tune_never_sees_the_test_rows_and_prints_flags_for_train(cli, monkeypat
     assert seen[0].checksum() == enmf.Interactions.read("log.csv").split_last()[0].checksum()
     assert len(pd.read_csv("trials.csv")) == 2
     assert f"dim={DIM}" in done.out
-    assert "enmf-ls" in cli(f"train --data=log.csv {done.out}").report.index
+    assert "enmf-hybrid" in cli(f"train --data=log.csv {done.out}").report.index
 
 
 def test_compare(cli):

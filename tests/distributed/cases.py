@@ -15,6 +15,7 @@ import tensorflow as tf
 
 import enmf
 from enmf import ops
+from tests.hybrid.shop import shop
 from tests.small import DIM, small_log
 
 LOG = small_log()
@@ -38,6 +39,15 @@ def fitted(scope, name, log=TRAIN, **settings):
 @case
 def least_squares(scope, folder):
     return fitted(scope, "enmf-ls")
+
+
+@case
+def a_blend_from_the_chief(scope, folder):
+    with scope():
+        model = enmf.HybridENMF(dim=DIM, epochs=3, holdout="last", dropout=0.5)
+    model.fit(shop(200), verbose=0)
+    assert "followers" in model.signal_shares
+    return model
 
 
 @case

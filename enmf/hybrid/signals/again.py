@@ -1,10 +1,12 @@
-"""Again: how often, and how lately, the user has chosen the item themselves."""
+"""Again: how often, and how lately, the user has chosen the item, and whether others repeat it."""
 
 import numpy as np
 
 from enmf.hybrid.histories import MOST_EVENTS, Weighing
-from enmf.hybrid.signals.kinds import OfPairs, Signal
+from enmf.hybrid.signals.kinds import OfItems, OfPairs, Signal
 from enmf.hybrid.signals.source import Source
+
+AGAIN = "again"
 
 
 def again(source: Source) -> list[Signal]:
@@ -19,4 +21,9 @@ def again(source: Source) -> list[Signal]:
     count = len(source.popularity)
     itself = np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count, np.float32)
     ever = Weighing(by_baskets=0.5)
-    return [OfPairs.of("again", itself, [ever, *lately, Weighing()], [], MOST_EVENTS)]
+    events = np.bincount(source.histories.items, minlength=count)
+    return [
+        OfPairs.of(AGAIN, itself, [ever, *lately, Weighing()], [], MOST_EVENTS),
+        # The share of repeats among the item's events, damped where those are few.
+        OfItems.scaled(AGAIN, [(events - source.popularity).clip(0) / (events + 10)]),
+    ]

@@ -14,7 +14,7 @@ from enmf.kernels.dense import halves
 from enmf.kernels.simd import Width
 from enmf.kernels.threads import readonly
 from enmf.ranking.scorers import require_shapes
-from enmf.support.arrays import Floats, Ints
+from enmf.support.arrays import Array, Floats, Ints
 
 _FOUR = Width(kernels.COLUMNS)
 _WHOLE = 16  # The kernels read 16-bit floats so many at a time.
@@ -74,7 +74,7 @@ class OfItems(Signal):
     table: Floats
 
     @classmethod
-    def scaled(cls, label: str, columns: Sequence[Floats]) -> "OfItems":
+    def scaled(cls, label: str, columns: Sequence[Array]) -> "OfItems":
         """Each column over the mean of its ten largest, so that a longer log changes no scale."""
         table = np.array(columns, np.float32)
         tops = np.sort(table)[:, -10:].mean(axis=1).clip(1e-30)
@@ -115,7 +115,7 @@ class OfPairs(Signal):
         squared: Sequence[Weighing],
         reach: int,
     ) -> "OfPairs":
-        flags = np.repeat(np.float32([0, 1]), [len(plain), len(squared)])
+        flags = np.array([0] * len(plain) + [1] * len(squared), np.float32)
         return cls((label,) * len(flags), *table, rates_of([*plain, *squared]), flags, reach)
 
     def values(self, people: People, wanted: Wanted) -> Floats:
