@@ -7,7 +7,8 @@ from pathlib import Path
 
 SUITES = (
     *("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls"),
-    *("one_user", "one_user", "nightly", "server", "scale", "workers", "gpu"),
+    *("one_user", "nightly", "server", "scale", "workers", "gpu"),
+    *("next_item", "next_item_signals", "next_item_speed"),
 )
 
 

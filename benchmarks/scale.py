@@ -81,11 +81,11 @@ def write_log(path: str, rows: int) -> None:
 def read_fit_save(name: str, path: str, saved: str) -> dict[str, float]:
     enmf.create(name).fit(generated_log(400_000), epochs=1, verbose=0)
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
-    model, logs, before = enmf.create(name), [], _peak()
+    model, logs, before = enmf.create(name), [], peak_memory()
     found = {"read": seconds(lambda: logs.append(Interactions.read(path)))}
     found["fit"], found["epoch"] = timed_fit(model, logs[0], MODELS[name])
     found["save"] = seconds(lambda: model.save(saved))
-    found |= {"file": Path(saved).stat().st_size, "peak": _peak()}
+    found |= {"file": Path(saved).stat().st_size, "peak": peak_memory()}
     left_out = model.defaults()["epochs"] - model.epochs if MODELS[name] else 0
     total = found["read"] + found["fit"] + left_out * found["epoch"]
     return found | {"all": total, "added": found["peak"] - before}
@@ -100,7 +100,7 @@ def command(*arguments: str) -> dict[str, float]:
     elapsed = seconds(lambda: statuses.append(run(arguments)))
     if statuses != [0]:
         raise RuntimeError(f"enmf {arguments[0]} failed")
-    return {"time": elapsed, "peak": _peak()}
+    return {"time": elapsed, "peak": peak_memory()}
 
 
 def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -109,7 +109,7 @@ def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def _peak() -> int:
+def peak_memory() -> int:
     """In bytes. `getrusage` would include the peak of the process that started this one."""
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return 1024 * int(kilobytes)
