@@ -32,16 +32,13 @@ class Program(NamedTuple):
     expected: list[Array]
 
 
-def programs(model: Any, log: Interactions, checked: bool = True) -> Iterator[Program]:
+def programs(model: Any, log: Interactions) -> Iterator[Program]:
     """The first step of each kind in an epoch, such as one of users and one of items."""
     with devices.on_cpu():
         model.fit(log, epochs=0, verbose=0)
         random = copy.deepcopy(model.rng.bit_generator.state)
         for place, batch in _first_of_each_kind(model):
             text, arguments = _compiled(model, batch)
-            if not checked:
-                yield Program(text, arguments, [])
-                continue
             model.rng.bit_generator.state = random
             plain = next(one for at, one in enumerate(model.batches().source) if at == place)
             step = Step(model, plain)
