@@ -17,8 +17,10 @@ def ridge_inverse(cells: Cells, ridge: float) -> tf.Tensor:
     """`(X'X + ridge * I)^-1` for the 0/1 matrix X."""
     rows, columns = cells.shape
     if not use_kernels():
-        matrix = constant(sparse_sparse(cells.T, cells)) + ridge * tf.eye(columns)
-        return tf.linalg.cholesky_solve(tf.linalg.cholesky(matrix), tf.eye(columns))
+        # At once, and not as a part of the step: XLA would unroll the factorisation for minutes.
+        with tf.init_scope():
+            matrix = constant(sparse_sparse(cells.T, cells)) + ridge * tf.eye(columns)
+            return tf.linalg.cholesky_solve(tf.linalg.cholesky(matrix), tf.eye(columns))
     if rows >= columns:
         return constant(_inverse(sparse_sparse(cells.T, cells), ridge))
     # Woodbury's identity needs only the smaller inverse: (I - X'(XX' + ridge * I)^-1 X) / ridge.
