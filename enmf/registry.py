@@ -101,6 +101,8 @@ SCORERS = {
     "signal of items": "enmf.hybrid.signals.kinds:OfItems",
     "signal of pairs": "enmf.hybrid.signals.kinds:OfPairs",
     "signal of vectors": "enmf.hybrid.signals.kinds:OfVectors",
+    "with new items": "enmf.hybrid.new_items:WithNewItems",
+    "matches": "enmf.hybrid.new_items:Matches",
     "ratings": "enmf.ranking.rating.scorer:Ratings",
     "draws": "enmf.ranking.rating.draws:Draws",
     "rating sweep": "enmf.ranking.rating.least_squares:RatingFoldIn",

@@ -1,20 +1,21 @@
 """BayesianUserReg: users and items are each pulled towards what their history suggests."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from enmf.core.rating.gibbs import GibbsModel
 from enmf.core.settings import setting
 from enmf.interactions import Interactions, Side, Vocabulary
 from enmf.interactions.attributes import Attributes
 from enmf.least_squares import LeastSquaresENMF
+from enmf.ranking.lookalikes import Regression
+from enmf.ranking.rating.scorer import Ratings
 from enmf.support.arrays import Floats, Ints, Mask
 
-_MOST_ATTRIBUTES = 64
+_MOST_ATTRIBUTES, _SPREAD = 64, 0.3
 
 
 class BayesianUserReg(GibbsModel):
@@ -44,8 +45,15 @@ class BayesianUserReg(GibbsModel):
     history_dim: int = setting(64, at_least=1, search=[32, 64, 128])
     attributes: bool = setting(True)
 
+    @property
+    def lists_new_items(self) -> bool:  # type: ignore[override]
+        return self.attributes
+
     def side_in_use(self, side: Side) -> Collection[str]:
         return ("user_attributes", "item_attributes") if self.attributes else ()
+
+    def make_scorer(self) -> Ratings:
+        return replace(super().make_scorer(), from_attributes=self.attributes)
 
     def most_features(self) -> int:
         return 2 + self.history_dim + _MOST_ATTRIBUTES
@@ -71,21 +79,16 @@ class BayesianUserReg(GibbsModel):
         """z for each row of one side."""
         trained = counts > 0
         history = _standardised(normalize(vectors), trained) * trained[:, None]
-        columns = [np.ones(len(counts)), _standardised(np.log1p(counts), trained), history]
-        if self.attributes and attributes is not None:
-            described = _dense(attributes.aligned(ids), self.seed)
-            columns.append(described - described[trained].mean(0))
-        return np.column_stack(columns)
+        history = np.column_stack([_standardised(np.log1p(counts), trained), history])
+        if not self.attributes or attributes is None:
+            return np.column_stack([np.ones(len(counts)), history])
+        # A row without ratings gets the history that its attributes suggest.
+        table = attributes.of(ids)
+        regression, new = Regression(table, np.sqrt(counts), history), table.filled & ~trained
+        history[new] = regression.own[new] @ regression.slopes
+        return np.column_stack([regression.own[:, -1], history, regression.own[:, :-1] * _SPREAD])
 
 
 def _standardised(values: Floats, among: Mask) -> Floats:
     spread = values[among].std(0)
     return (values - values[among].mean(0)) / np.where(spread > 1e-4, spread, np.inf)
-
-
-def _dense(matrix: sparse.csr_array, seed: int) -> Floats:
-    """The attributes as they are or, if there are many, along their leading directions."""
-    if matrix.shape[1] <= _MOST_ATTRIBUTES:
-        return matrix.toarray()
-    left, sizes, _ = randomized_svd(matrix, _MOST_ATTRIBUTES, random_state=seed % 2**32)
-    return left * sizes

@@ -69,6 +69,7 @@ def main(flags: Flags) -> None:
     table = enmf.compare(models, data, users=flags.max_users or None, item_names=names, **options)
     outputs.show(_for_reading(table))
     print("", *_leads(table), report.held_out(table.attrs["held_out"]), report.MARGINS, sep="\n")
+    report.show_cold_start(pd.DataFrame(table.attrs["cold_start"]))
     if flags.out is not None:
         outputs.write(flags, table)
     if len(failed := table.loc[table["error"] != "", "model"].unique()):

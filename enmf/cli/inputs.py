@@ -71,6 +71,14 @@ def define_pair_reader(flags: Flags) -> None:
     _define_dialect(flags)
 
 
+def define_people(flags: Flags) -> None:
+    flags.add_text("user_attributes", "A table of the attributes of people without a history.")
+
+
+def read_people(flags: Flags) -> Any:
+    return flags.user_attributes and read_table(flags.user_attributes, flags.encoding)
+
+
 def define_encoding(flags: Flags) -> None:
     flags.add_text("encoding", "Of the text files, such as cp1252. By default UTF-8.")
 
@@ -97,7 +105,15 @@ def _define_dialect(flags: Flags) -> None:
 def check_files(flags: Flags) -> list[Path]:
     """The files that the command will read. A missing one is reported before any slow import."""
     names = [name for name in flags if name.endswith("_file")]
-    names += ["load", "validation", "test", "histories", "exclude_pairs", "item_names"]
+    names += [
+        "load",
+        "validation",
+        "test",
+        "histories",
+        "exclude_pairs",
+        "item_names",
+        "user_attributes",
+    ]
     names += [] if "data_dir" in flags and _data_set(flags) else ["data"]
     paths = list(_sides(flags).values()) if "side" in flags else []
     for name, value in flags.values_of(*flags.given(*names)).items():

@@ -23,6 +23,7 @@ class Parts(NamedTuple):
     kind: str
     """Of hold-out; that of the flag if the test part is a file."""
     words: str
+    first_timers: Interactions | None = None
 
 
 def define(flags: Flags) -> None:
@@ -68,7 +69,9 @@ def for_training(
         if validation is None and flags.patience and len(split.test):
             inner = holdout.hold_out(train, split.kind, seed=flags.seed, ratings=task == "rating")
             train, validation = ready(inner, "Validation data")[:2]
-        return Parts(train, validation or None, split.test, split.kind, split.words)
+        return Parts(
+            train, validation or None, split.test, split.kind, split.words, split.first_timers
+        )
 
     validation = files.get("validation")
     if "test" in files:

@@ -17,6 +17,7 @@ def define(flags: Flags) -> None:
         ["raise", "empty"],
     )
     flags.add_number("interval", "Add lower and upper bounds for this share of ratings, as in 0.9.")
+    inputs.define_people(flags)
     outputs.define(flags)
     names.define(flags)
     inputs.define_pair_reader(flags)
@@ -25,10 +26,13 @@ def define(flags: Flags) -> None:
 def main(flags: Flags) -> None:
     flags.require("load")
     flags.require("data")
+    if flags.user_attributes is not None:
+        flags.forbid(["interval"], "with --user_attributes")
     outputs.check(flags)
     ranker = loading.ranker(flags)
     pairs = inputs.read_pairs(flags, flags.data, ranker.data.reading)
-    table = pairs.assign(score=ranker.predict(pairs, flags.on_unknown))
+    people = inputs.read_people(flags)
+    table = pairs.assign(score=ranker.predict(pairs, flags.on_unknown, user_attributes=people))
     if flags.interval is not None:
         table = table.join(ranker.predict_interval(pairs, flags.interval)[["lower", "upper"]])
     outputs.write(flags, names.added(flags, ranker.data.items, [table]))

@@ -1,7 +1,7 @@
 """enmf recommend --load=model.keras [--users=ana,bob] [--k=10]
 
 Each user's best items, as rows of user, item, score, rank. Without --users, for everyone. With
---history or --histories, for people whom the model was not trained on.
+--history, --histories or --user_attributes, for people whom the model was not trained on.
 """
 
 import logging
@@ -33,10 +33,12 @@ def define(flags: Flags) -> None:
     flags.add_list("recent", "What the one user of --users has chosen since, oldest first.")
     flags.add_list("history", "The items of one new person, oldest first, who is listed as guest.")
     flags.add_paths("histories", "A log of new people's items.")
+    inputs.define_people(flags)
     inputs.define_ids(flags, "items", "List only these items.")
     inputs.define_ids(flags, "exclude", "Never list these items.")
     flags.add_paths("exclude_pairs", "A log of user-item pairs that are never listed.")
     flags.add_switch("exclude_seen", "--noexclude_seen also lists a user's own items.", True)
+    filters.define_rules(flags)
     outputs.define(flags)
     names.define(flags)
     inputs.define_reader(flags)
@@ -44,11 +46,13 @@ def define(flags: Flags) -> None:
 
 def main(flags: Flags) -> None:
     flags.require("load")
-    if newcomers := flags.given("history", "histories"):
+    if newcomers := flags.given("history", "histories", "user_attributes"):
         flags.forbid(
-            ["users", "users_file", "on_unknown", "recent", *newcomers[1:]],
+            ["users", "users_file", "on_unknown", "recent"],
             f"with --{newcomers[0]}",
         )
+    if flags.history is not None:
+        flags.forbid(["histories", "user_attributes"], "with --history")
     if flags.histories is None:
         flags.forbid(["min_rating"], "without --histories")
         if flags.exclude_pairs is None:
@@ -62,6 +66,7 @@ def main(flags: Flags) -> None:
         "exclude_seen": flags.exclude_seen,
         "items": filters.allowed(flags, "items", ranker.data.items, "item"),
         "exclude": denied and denied.to_frame(),
+        **filters.rules(flags),
     }
     lists = (_for_newcomers if newcomers else _for_users)(flags, ranker, options)
     outputs.write(flags, names.added(flags, ranker.data.items, lists))
@@ -96,7 +101,14 @@ def _for_newcomers(
             logger.warning("No item of --history is known, so these are the popular ones")
         yield ranker.recommend_for({"guest": flags.history}, **options)
         return
+    described = inputs.read_people(flags)
+    if flags.histories is None:
+        yield ranker.recommend_for(user_attributes=described, **options)
+        return
     log = inputs.read_log(flags, flags.histories, ranker.data.reading)
     for people in blocks.of(range(len(log.users)), min(flags.k, len(ranker.data.items))):
         rows = (log.user_codes >= people.start) & (log.user_codes < people.stop)
         yield ranker.recommend_for(log.take(rows), **options)
+    if described is not None:
+        lists = ranker.recommend_for(user_attributes=described, **options)
+        yield lists[log.users.encode(lists["user"]) < 0]

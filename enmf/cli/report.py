@@ -59,6 +59,12 @@ def show(assessment: Assessment) -> None:
     print(*notes(assessment), MARGINS, sep="\n", flush=True)
 
 
+def show_cold_start(table: pd.DataFrame) -> None:
+    if len(table):
+        print("\nItems and users without a history; new items are ranked among themselves:")
+        outputs.show(table)
+
+
 def _heading(column: str) -> str:
     return "+-" if column.endswith(" margin") else column
 

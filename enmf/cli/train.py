@@ -165,6 +165,7 @@ class _Run:
         )
         if assessment.standings:
             report.show(assessment)
+            report.show_cold_start(assessment.cold_start)
             doubt = assessment.doubt()
         if flags.report:
             report.write(flags, assessment, doubt, names)
@@ -231,7 +232,9 @@ class _Run:
 def _assess(assessment: Any, model: Any, data: parts.Parts) -> None:
     from enmf.selection.runs import Parts
 
-    assessment.add(model, Parts(data.train, data.test, data.validation), data.words)
+    assessment.add(
+        model, Parts(data.train, data.test, data.validation, data.first_timers), data.words
+    )
 
 
 def _has_new_items(data: parts.Parts) -> bool:

@@ -15,7 +15,7 @@ logger = logging.getLogger("enmf")
 
 def define(flags: Flags) -> None:
     editing.define(flags)
-    flags.add_paths("data", "The new rows. Required.")
+    flags.add_paths("data", "The new rows. Required, unless --side is given.")
     inputs.define_side(flags)
     flags.add_text("keep", "Drop the rows that are older than this, as in 90d or 12w.")
     flags.add_count("epochs", "By default a small share of the model's own number.", least=0)
@@ -23,8 +23,10 @@ def define(flags: Flags) -> None:
 
 
 def main(flags: Flags) -> None:
-    flags.require("data")
+    if not flags.side:
+        flags.require("data")
     with editing.edited(flags) as model:
-        rows, start = inputs.read_log(flags, flags.data, model.data.reading), time.monotonic()
+        rows = flags.data and inputs.read_log(flags, flags.data, model.data.reading)
+        start = time.monotonic()
         model.update(rows, keep=flags.keep, epochs=flags.epochs, **inputs.read_side(flags))
         logger.info("Updated in %.1f s", time.monotonic() - start)

@@ -17,7 +17,7 @@ from enmf.core.resume import Resume
 from enmf.core.settings import PER_FIT
 from enmf.core.snapshots import Cache
 from enmf.errors import InputError, Option
-from enmf.interactions import Interactions
+from enmf.interactions import Interactions, Side
 from enmf.interactions.ledger import Ledger
 from enmf.ops import devices
 from enmf.ops.dispatch import has_accelerator, release_residents
@@ -82,7 +82,7 @@ class Fit:
                 with replicas.together():
                     self._adopt(data, fresh)
                 if x is not data:
-                    self._note_unused_side(data)
+                    self._note_unused_side(data.log.side)
                 if frozen := [state.learnable[at] for at in weights.frozen_places(model)]:
                     callbacks.insert(0, own_callbacks.KeepFrozen(frozen))
                 self._first_epoch = state.epochs_trained - self._initial_epoch
@@ -137,7 +137,8 @@ class Fit:
     def _ledger_and_data(self, x: Any, fresh: bool) -> tuple[Ledger, TrainingSet]:
         model, old = self._model, self._state.data
         ready = x if isinstance(x, TrainingSet) else None  # Another model's, to share its memory.
-        log = ready.log if ready else Interactions.coerce(x, old and old.reading)
+        ids = None if fresh else (old.users, old.items)
+        log = ready.log if ready else Interactions.coerce(x, old and old.reading, ids)
         run = [self._name, model.given_settings, self._overrides, self._initial_epoch, fresh]
         run += [self._validation_data is None, self._validation_freq]
         self._replicas.require_same("their data or settings", lambda: [run, log.checksum()])
@@ -145,6 +146,8 @@ class Fit:
             return Ledger(log), ready
         ledger = self._ledger_of(log, fresh)
         model.check_side(ledger.log.side)
+        if model.lists_new_items:
+            ledger = ledger.with_described_items(None if fresh else old.items)
         data = training_set(model, ledger.log)
         if not fresh:
             self._check_growth(data)
@@ -230,10 +233,11 @@ class Fit:
             optimizer.learning_rate = model.learning_rate
         model.optimizer, state.own_optimizer = optimizer, optimizer if own else None
 
-    def _note_unused_side(self, data: TrainingSet) -> None:
-        side = data.log.side
+    def _note_unused_side(self, side: Side) -> None:
         if unused := sorted(set(side.names) - set(self._model.side_in_use(side))):
-            logger.warning("%s does not use the side information %s", self._name, ", ".join(unused))
+            kept = "; item attributes only filter its lists" * ("item_attributes" in unused)
+            note = "%s does not use the side information %s%s"
+            logger.warning(note, self._name, ", ".join(unused), kept)
 
 
 def training_set(model: Any, log: Interactions) -> TrainingSet:
@@ -247,7 +251,8 @@ def training_set(model: Any, log: Interactions) -> TrainingSet:
         raise InputError(f"{name} predicts ratings, but every rating is blank")
     if not rating and log.liked is not None and not log.liked.any():
         raise InputError("no row of the training data is a like, so there is nothing to learn")
-    return TrainingSet.of(log, model.task).with_trend()
+    of_users = "user_attributes" in model.side_in_use(log.side)
+    return TrainingSet.of(log, model.task).with_trend().with_attributes(of_users=of_users)
 
 
 @contextlib.contextmanager

@@ -66,6 +66,9 @@ class Recommender(Declaring, keras.Model):
     requires: ClassVar[tuple[str, ...]] = ()
     """The side information that the model needs, by its names in `Interactions.side`."""
 
+    lists_new_items: ClassVar[bool] = False
+    """Whether the items that have attributes but no rows get codes too."""
+
     few_large_steps: ClassVar[bool] = False
     """Whether a step is a few large calls, which a CPU finishes before it could trace them."""
 
@@ -333,7 +336,7 @@ class Recommender(Declaring, keras.Model):
 
     def update(
         self,
-        rows: Any,
+        rows: Any = None,
         *,
         keep: Any = None,
         epochs: int | None = None,
@@ -347,7 +350,8 @@ class Recommender(Declaring, keras.Model):
 
         Rows that it holds already are skipped. With `keep`, such as "90d", events that are so much
         older than the latest are dropped, and with them any user or item that has none left. The
-        last three arguments are those of `Interactions.with_side`.
+        last three arguments are those of `Interactions.with_side`, and need no rows. Attributes add
+        to the stored ones, or replace those of the same ID and column.
         """
         update = updating.Update(self, epochs, keep, callbacks)
         side = {"user_attributes": user_attributes, "item_attributes": item_attributes}
@@ -382,11 +386,19 @@ class Recommender(Declaring, keras.Model):
     similar_users = _handed_to_ranker(Ranker.similar_users)
     explain = _handed_to_ranker(Ranker.explain)
     rank = _handed_to_ranker(Ranker.rank)
+    evaluate_cold_start = _handed_to_ranker(Ranker.evaluate_cold_start)
     measure = _handed_to_ranker(Ranker.measure)
 
-    def predict(self, pairs: Any, verbose: Any = 0, *, on_unknown: str = "raise") -> Floats:
+    def predict(
+        self,
+        pairs: Any,
+        verbose: Any = 0,
+        *,
+        on_unknown: str = "raise",
+        user_attributes: Any = None,
+    ) -> Floats:
         """`Ranker.predict`."""
-        return self.ranker().predict(pairs, on_unknown)
+        return self.ranker().predict(pairs, on_unknown, user_attributes=user_attributes)
 
     def call(self, pairs: tuple[Ints, Ints]) -> tf.Tensor:
         return self.score_pairs(*pairs)

@@ -11,8 +11,9 @@ import numpy as np
 from enmf.core import weights
 from enmf.core.fitting import Fit, as_the_trainer, training_set
 from enmf.errors import InputError, Option
-from enmf.interactions import Interactions, Vocabulary
+from enmf.interactions import Interactions, Side, Vocabulary
 from enmf.interactions.ledger import Ledger
+from enmf.interactions.reading.frames import as_frame, is_frame
 from enmf.ranking import format1
 from enmf.ranking.lists import as_list
 from enmf.ranking.training_set import TrainingSet
@@ -36,11 +37,14 @@ class Update(Fit):
 
     def _ledger_of(self, log: Interactions, fresh: bool) -> Ledger:
         held = ledger_of(self._model)
-        ledger = held.added(log, self._keep)
-        self._has_news = ledger is not held
-        if self._keep is None:
-            return ledger
-        return replace(ledger, log=ledger.log.without_idle_ids())
+        idle = not len(log) and self._keep is None
+        ledger = held if idle else held.added(log, self._keep)
+        self._has_news, self._brought = ledger is not held or bool(log.side.names), log.side
+        events = ledger.log if self._keep is None else ledger.log.without_idle_ids()
+        return replace(ledger, log=replace(events, side=self._model.data.side.joined(log.side)))
+
+    def _note_unused_side(self, side: Side) -> None:
+        super()._note_unused_side(self._brought)
 
     def _check_growth(self, data: TrainingSet) -> None:
         """A window drops pairs on purpose."""
@@ -64,12 +68,20 @@ class Update(Fit):
 def new_rows(model: Any, rows: Any, side: Mapping[str, Any]) -> Interactions:
     """The rows, read as the model's own were, and with the side information that comes along."""
     data = model.data
-    log = Interactions.coerce(rows, data.reading)
-    if not any(table is not None for table in side.values()):
+    brings_side = any(table is not None for table in side.values())
+    if rows is None and not brings_side:
+        raise InputError("there is nothing to add: give rows or attributes")
+    if rows is None or (brings_side and is_frame(rows) and not len(as_frame(rows))):
+        log = ledger_of(model).log.take([])
+    else:
+        log = Interactions.coerce(rows, data.reading, (data.users, data.items))
+    if not brings_side:
         return log
     # The tables may describe users and items that only the model knows.
-    everyone = data.users.extended(log.users), data.items.extended(log.items)
-    return replace(log, side=log.reindexed(*everyone).with_side(**side).side)
+    everyone = {"user": data.users.extended(log.users), "item": data.items.extended(log.items)}
+    tables = {role: side[f"{role}_attributes"] for role in everyone}
+    links = {} if side["links"] is None else side["links"]
+    return replace(log, side=log.side.joined(Side.from_frames(everyone, tables, links, data.side)))
 
 
 def forget(model: Any, users: Any, items: Any) -> None:
@@ -77,13 +89,18 @@ def forget(model: Any, users: Any, items: Any) -> None:
     if users is None and items is None:
         raise InputError("say what to forget, with ", Option("users"), " or ", Option("items"))
     gone = _marks(old.users, users, "user"), _marks(old.items, items, "item")
-    if not (gone[0].any() or gone[1].any()):
+    side = old.side
+    if items is not None and (table := side.item_attributes) is not None:
+        # It may describe items that are not in the log.
+        listed = np.isin(np.arange(len(table.ids)), table.ids.encode(as_list(items)))
+        side = replace(side, item_attributes=table.only(~listed)) if listed.any() else side
+    if not (gone[0].any() or gone[1].any()) and side is old.side:
         return
     with as_the_trainer(model), weights.restored_on_failure(model):
         ledger = ledger_of(model).without(*gone)
         if not len(ledger.log):
             raise InputError("that is all that the model has learned from: delete it instead")
-        data = training_set(model, ledger.log)
+        data = training_set(model, replace(ledger.log, side=side))
         weights.shrink(model, (~gone[0], ~gone[1]))
         state.data, state.ledger = data, ledger
         model.recount()

@@ -1,6 +1,6 @@
 """`HybridENMF`: ENMF's taste, blended with what order, time and repeats tell."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,12 +13,15 @@ import tensorflow as tf
 from enmf.core import weights
 from enmf.core.network import derived
 from enmf.core.settings import setting
+from enmf.core.updating import ledger_of
 from enmf.hybrid.blend import Blend
 from enmf.hybrid.histories import Clock
 from enmf.hybrid.layer import BlendLayer
+from enmf.hybrid.matching import with_new_items
 from enmf.hybrid.rehearsal import rehearse
 from enmf.hybrid.scorer import Blended
 from enmf.hybrid.signals import Counted
+from enmf.interactions import Side
 from enmf.interactions.holdout import KINDS
 from enmf.least_squares import LeastSquaresENMF
 from enmf.ranking import stored_scorer
@@ -66,6 +69,8 @@ class HybridENMF(LeastSquaresENMF):
     dim: int = setting(None, at_least=1)
     holdout: str = setting("auto", choices=KINDS)
 
+    lists_new_items = True
+
     _parts = _Parts()
 
     @property
@@ -73,6 +78,9 @@ class HybridENMF(LeastSquaresENMF):
         """How much each signal moves the scores of a user's best new items, as shares of 1."""
         _ = self.data
         return dict(self._parts.shares or {"taste": 1.0})
+
+    def side_in_use(self, side: Side) -> Collection[str]:
+        return "user_attributes", "item_attributes"
 
     def defaults(self) -> dict[str, Any]:
         # The other defaults depend on it. A second `fit` finds it set, and keeps it.
@@ -153,6 +161,7 @@ class HybridENMF(LeastSquaresENMF):
             with np.load(Path(folder, SCORER_FILE), allow_pickle=False) as arrays:
                 # ENMF's tables are not loaded yet, and the signals need none of them.
                 saved: Any = stored_scorer.from_arrays(arrays, lambda _: np.empty(0), self.data)
+            saved = getattr(saved, "usual", saved)  # It may be wrapped, for new items.
             saved.counted.check(self.data.shape)
             self._parts = replace(self._parts, counted=saved.counted)
 
@@ -161,10 +170,11 @@ class HybridENMF(LeastSquaresENMF):
 
     def _blended(self) -> Scorer:
         def make() -> Scorer:
-            if (counted := self._parts.counted) is None:
-                return self._factors()
-            blends = [layer.value() for layer in self._blend_layers()]
-            return Blended.of(self.data, self._factors(), counted, blends)
+            scorer: Scorer = self._factors()
+            if (counted := self._parts.counted) is not None:
+                blends = [layer.value() for layer in self._blend_layers()]
+                scorer = Blended.of(self.data, self._factors(), counted, blends)
+            return with_new_items(scorer, self.data, ledger_of(self).log, self.holdout, self.seed)
 
         return self.cached("blended", make)
 

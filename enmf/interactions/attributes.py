@@ -1,9 +1,10 @@
-"""Turning a table of user or item attributes into feature vectors."""
+"""A table of user or item attributes: what a model stores of it, and its plain features."""
 
+import json
 import logging
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,85 +12,139 @@ import pandas as pd
 from scipy import sparse
 
 from enmf.errors import InputError
+from enmf.interactions.attribute_columns import (
+    Column,
+    Labels,
+    Numbers,
+    column_from_arrays,
+    read_column,
+    selector,
+    stacked,
+)
 from enmf.interactions.reading.ids import encoded
 from enmf.interactions.reading.names import role_of, spelling
-from enmf.interactions.reading.quantities import numbers
-from enmf.interactions.reading.table import cells_of, matches
 from enmf.interactions.vocabulary import Vocabulary
-from enmf.support.arrays import Floats, Ints
+from enmf.support.arrays import Array, Mask
 
 logger = logging.getLogger("enmf")
 
-_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode))$|[a-z](Id|ID|Code)$")
-_NO_VALUE = r"(?i)|na|n/a|nan|null|none|-|\?"
 _INDEX = -1
 _Features = tuple[list[str], sparse.csr_array]
 
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
-    """A row of features in [0, 1] for each ID; `names` names the columns."""
+    """Columns of labels, numbers or vectors, with one row for each ID."""
 
     ids: Vocabulary
-    names: tuple[str, ...]
-    matrix: sparse.csr_array
+    columns: Mapping[str, Column]
+    key: str | None = field(default=None, compare=False)
+    """The name that the ID column had, by which it is found in later rows."""
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, role: str, known: Vocabulary) -> "Attributes":
-        """`known` holds the log's IDs, which tell the ID column where its name does not."""
-        id_column, frame = _split_ids(frame, role, known)
+    def from_frame(
+        cls, frame: pd.DataFrame, role: str, known: Vocabulary, like: "Attributes | None" = None
+    ) -> "Attributes":
+        """`known` holds the log's IDs, which tell the ID column where its name does not.
+
+        Rows that are to join the table `like` are read as it was, and may all be of new IDs.
+        """
+        earlier = {} if like is None else like.columns
+        if keys := [name for name in frame.columns if like and str(name) == like.key]:
+            frame = frame.set_index(keys[0])
+        id_column, frame = _split_ids(frame, role, known, all_new=like is not None)
         ids, rows = encoded(id_column)
-        parts = [_features(column, rows, len(ids)) for _, column in frame.items()]
-        names = tuple(name for part_names, _ in parts for name in part_names)
-        if not names:
+        columns = {
+            str(name): read_column(cells, rows, len(ids), earlier.get(str(name)))
+            for name, cells in frame.items()
+        }
+        if not columns:
             raise InputError(f"there is no attribute to use beside the {role} ID")
-        return cls(ids, names, sparse.hstack([matrix for _, matrix in parts], "csr"))
+        if len(columns) < frame.shape[1]:
+            raise InputError(f"two of the columns {list(frame.columns)} have the same name")
+        # IDs from a text file must not turn a log's numbers into text.
+        if known.ids.dtype != object and (as_numbers := ids.as_numbers()) is not None:
+            ids = Vocabulary.trusted(as_numbers)
+        return cls(ids, columns, None if id_column.name is None else str(id_column.name))
+
+    @property
+    def filled(self) -> Mask:
+        """Which IDs have a value in any column."""
+        return np.logical_or.reduce([column.filled for column in self.columns.values()])
+
+    def of(self, ids: Vocabulary) -> "Attributes":
+        """A row for each of `ids`, which is empty if there is none here, and nothing else."""
+        if ids == self.ids:
+            return self
+        rows = self.ids.codes_of(ids)
+        return replace(self, ids=ids, columns={k: v.take(rows) for k, v in self.columns.items()})
+
+    def only(self, kept: Mask) -> "Attributes":
+        return self.of(Vocabulary.trusted(self.ids.ids[kept]))
+
+    def updated(self, later: "Attributes") -> "Attributes":
+        """With the rows of a later table, in place of any earlier. Columns that it lacks stay."""
+        ids, columns = self.ids.extended(later.ids), dict(self.columns)
+        ours, theirs = self.ids.codes_of(ids), later.ids.codes_of(ids)
+        for name, new in (columns | dict(later.columns)).items():
+            old: Any = columns.get(name)
+            if name not in later.columns:
+                columns[name] = old.take(ours)
+            elif old is None or not old.filled.any():
+                columns[name] = new.take(theirs)
+            else:
+                rows = np.where(theirs < 0, ours, len(self.ids) + theirs)
+                filled = new if new.filled.any() else old.take(np.full(len(later.ids), -1))
+                columns[name] = stacked(name, old, filled).take(rows)
+        return replace(self, ids=ids, columns=columns)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the columns of `matrix`."""
+        return tuple(self._features[0])
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """Features in [0, 1], as the papers' models take them: no free text, and no vectors."""
+        return self._features[1]
 
     def aligned(self, ids: Vocabulary) -> sparse.csr_array:
-        """A row for each of `ids`: zeros for one without attributes."""
-        return (selector(self.ids, ids) @ self.matrix).sorted_indices()
+        """A row of `matrix` for each of `ids`: zeros for one without attributes."""
+        return (selector(self.ids.codes_of(ids), len(self.ids)) @ self.matrix).sorted_indices()
+
+    def to_arrays(self) -> dict[str, Array]:
+        parts = [self.ids, *self.columns.values()]
+        arrays = {
+            f"{at}.{k}": v for at, one in enumerate(parts) for k, v in one.to_arrays().items()
+        }
+        return arrays | {"names": np.array(json.dumps([self.key, *self.columns]))}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Attributes":
+        key, *names = json.loads(arrays["names"].item())
+        ids = Vocabulary.from_arrays(under("0.", arrays))
+        columns = {
+            name: column_from_arrays(under(f"{at}.", arrays), len(ids))
+            for at, name in enumerate(names, 1)
+        }
+        return cls(ids, columns, key)
+
+    @cached_property
+    def _features(self) -> _Features:
+        parts = [part for name, one in self.columns.items() if (part := _features(name, one))]
+        if not (names := [name for part_names, _ in parts for name in part_names]):
+            raise InputError(f"this model can use none of the attributes {list(self.columns)}")
+        return names, sparse.hstack([matrix for _, matrix in parts], "csr")
 
 
-def selector(stored: Vocabulary, wanted: Vocabulary) -> sparse.csr_array:
-    """The 0/1 matrix that turns rows in `stored` order into rows in `wanted` order."""
-    codes = stored.codes_of(wanted)
-    known = codes >= 0
-    starts = np.append(0, np.cumsum(known)).astype(np.int32)
-    ones = np.ones(starts[-1], np.float32)
-    return sparse.csr_array((ones, codes[known], starts), (len(wanted), len(stored)))
+def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays whose names start with `prefix`, by the rest of those names."""
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
-def labels(column: pd.Series) -> tuple[Vocabulary, sparse.csr_array]:
-    """A column's labels, and which ones each row has. A cell may be a list, or text like "a|b"."""
-    if column.dtype == object:
-        column = column.map(_hashable)
-    cell_codes, cells = pd.factorize(column)
-    lists = [_parts(cell) for cell in cells]
-    found, codes = Vocabulary.factorize([label for parts in lists for label in parts])
-    owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), int))
-    # The extra last row is empty: it is the one that code -1, a missing cell, selects.
-    by_cell = indicator(owners[codes >= 0], codes[codes >= 0], len(lists) + 1, len(found))
-    return found, by_cell[cell_codes]
-
-
-def indicator(rows: Ints, columns: Ints, height: int, width: int) -> sparse.csr_array:
-    cells = rows.astype(np.int32), columns.astype(np.int32)
-    return sparse.csr_array((np.ones(len(rows), bool), cells), (height, width)).astype(np.float32)
-
-
-def _parts(cell: Any) -> Sequence[Any]:
-    if isinstance(cell, str):
-        return [part.strip() for part in cell.split("|")]
-    return cell if isinstance(cell, tuple) else [cell]
-
-
-def _hashable(cell: Any) -> Any:
-    if isinstance(cell, set | frozenset):
-        return tuple(sorted(cell, key=str))
-    return tuple(cell) if isinstance(cell, list | np.ndarray) else cell
-
-
-def _split_ids(frame: pd.DataFrame, role: str, known: Vocabulary) -> tuple[pd.Series, pd.DataFrame]:
+def _split_ids(
+    frame: pd.DataFrame, role: str, known: Vocabulary, *, all_new: bool
+) -> tuple[pd.Series, pd.DataFrame]:
     """The ID column, which may be the index, and the other columns."""
     columns = dict(enumerate(column for _, column in frame.items()))
     index = frame.index.to_series()
@@ -112,6 +167,8 @@ def _split_ids(frame: pd.DataFrame, role: str, known: Vocabulary) -> tuple[pd.Se
             break
         if best:
             return candidates[best[0]], frame.iloc[:, [at for at in columns if at != best[0]]]
+    if named and all_new:
+        return candidates[named[0]], frame.iloc[:, [at for at in columns if at != named[0]]]
     if named:
         raise InputError(
             f"none of the IDs in {candidates[named[0]].name!r} is one of the log's {role}s"
@@ -126,49 +183,20 @@ def _overlap(column: pd.Series, known: Vocabulary) -> int:
         return 0
 
 
-def _features(column: pd.Series, rows: Ints, size: int) -> _Features:
-    values = _as_numbers(column)
-    if values is not None:
-        return [str(column.name)], _scaled(column, values, rows, size)
-    found, by_row = labels(column)
-    if size >= 50 and len(found) > 0.9 * max(by_row.nnz, size) and column.dtype != "category":
-        logger.warning("Left out the attribute %r: hardly two IDs share a value", column.name)
-        return [], sparse.csr_array((size, 0), dtype=np.float32)
-    at, codes = by_row.nonzero()
-    names = [f"{column.name}={label}" for label in found]
-    return names, indicator(rows[at], codes, size, len(found))
+def _features(name: str, column: Column) -> _Features | None:
+    if isinstance(column, Numbers):
+        return [name], sparse.csr_array(_scaled(column).astype(np.float32)[:, None])
+    if isinstance(column, Labels) and not column.varied:
+        return [f"{name}={label}" for label in column.labels], column.cells
+    logger.warning("Left out the attribute %r: hardly two IDs share a value", name)
+    return None
 
 
-def _as_numbers(column: pd.Series) -> Floats | None:
-    """A column of quantities, with NaN where one is missing; None for a column of labels."""
-    if column.dtype == "category" or _CODE_NAME.search(str(column.name)):
-        return None
-    if column.dtype.kind in "Mm":
-        return (column - column.min()).dt.total_seconds().to_numpy()
-    cells = cells_of(column)
-    if column.dtype.kind in "biuf":
-        values = numbers(cells)
-        cells.require(~np.isinf(values), "is not a finite number")
-        return values
-    if pd.api.types.infer_dtype(column) == "mixed":
-        return None
-    text = cells_of(column.astype(str).str.strip().fillna("")).values
-    filled = ~matches(text, _NO_VALUE)
-    if not filled.any() or not matches(text, r"[-+]?(?:0|[1-9]\d*)(?:[.,]\d+)*")[filled].all():
-        return None
-    values = np.full(len(column), np.nan)
-    values[filled] = numbers(cells_of(column[filled].astype(str)))
-    return None if np.isnan(values[filled]).any() else values
-
-
-def _scaled(column: pd.Series, values: Floats, rows: Ints, size: int) -> sparse.csr_array:
-    """One feature from 0 to 1, with the mean where the value is missing."""
-    known = ~np.isnan(values)
-    if not known.any():
-        return sparse.csr_array((size, 1), dtype=np.float32)
-    by_id = np.full(size, values[known].mean())
-    by_id[rows[known]] = values[known]
-    cells_of(column).require(~known | (by_id[rows] == values), "differs from a later row of its ID")
-    low, high = values[known].min(), values[known].max()
-    scaled = (by_id - low) / (high - low) if high > low else np.full(size, float(high != 0))
-    return sparse.csr_array(scaled.clip(0, 1).astype(np.float32)[:, None])
+def _scaled(column: Numbers) -> Array:
+    """From 0 to 1, with the mean where the value is missing."""
+    if not len(known := column.values[column.filled]):
+        return np.zeros(len(column.values))
+    values, low, high = np.where(column.filled, column.values, known.mean()), min(known), max(known)
+    if high == low:
+        return np.full(len(values), float(high != 0 and not column.dates))
+    return np.clip((values - low) / (high - low), 0, 1)

@@ -27,6 +27,8 @@ class Split(NamedTuple):
     """What was held out, as in "the 14 days from 2024-03-01"."""
     length: int | None = None
     """Of a period, in ticks."""
+    first_timers: Interactions | None = None
+    """Held-out rows of users without a history, if those were taken out of `test`."""
 
 
 def hold_out(log: Interactions, by: str = "auto", **options: Any) -> Split:

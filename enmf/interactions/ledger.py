@@ -57,6 +57,15 @@ class Ledger:
         log = merged(events if kept.all() else events.take(kept))
         return type(self)(replace(log, side=rows.side), receipts)
 
+    def with_described_items(self, earlier: Vocabulary | None) -> Self:
+        """Also with the items that have attributes but no rows. `earlier` ones keep their order."""
+        if (table := self.log.side.item_attributes) is None:
+            return self
+        items = self.log.items.extended(Vocabulary.trusted(table.ids.ids[table.filled]))
+        if earlier is not None:
+            items = Vocabulary.trusted(earlier.ids[items.codes_of(earlier) >= 0]).extended(items)
+        return replace(self, log=self.log.reindexed(self.log.users, items))
+
     def without_side(self) -> Self:
         return replace(self, log=replace(self.log, side=Side()))
 

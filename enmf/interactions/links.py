@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from enmf.errors import InputError
-from enmf.interactions.attributes import indicator, labels, selector
+from enmf.interactions.attribute_columns import indicator, labels, selector
 from enmf.interactions.reading.ids import encoded
 from enmf.interactions.reading.names import role_of, spelling
 from enmf.interactions.reading.quantities import numbers
@@ -71,8 +71,8 @@ class Link:
     def aligned(self, users: Vocabulary, items: Vocabulary) -> sparse.csr_array:
         """The edges by a log's codes, less those that touch a user or item outside it."""
         ids = {"user": users, "item": items, "category": self.targets}
-        rows = selector(self.sources, ids[self.source])
-        columns = selector(self.targets, ids[self.target])
+        rows = selector(self.sources.codes_of(ids[self.source]), len(self.sources))
+        columns = selector(self.targets.codes_of(ids[self.target]), len(self.targets))
         return (rows @ self.matrix @ columns.T).tocsr().sorted_indices()
 
 

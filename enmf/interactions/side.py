@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from enmf.errors import InputError, Option
-from enmf.interactions.attributes import Attributes
+from enmf.interactions.attributes import Attributes, under
 from enmf.interactions.links import Link
 from enmf.interactions.reading.frames import as_frame, is_frame
 from enmf.interactions.vocabulary import Vocabulary
+from enmf.support.arrays import Array
 
 logger = logging.getLogger("enmf")
 
@@ -35,16 +36,22 @@ class Side:
         ids: Mapping[str, Vocabulary],
         attributes: Mapping[str, pd.DataFrame | None],
         links: Mapping[str, pd.DataFrame],
+        earlier: "Side | None" = None,
     ) -> "Side":
-        """`ids` and `attributes` are keyed by "user" and "item"."""
+        """`ids` and `attributes` are keyed by "user" and "item".
+
+        Tables that come after `earlier` ones are read as those were, and may be all of new IDs.
+        """
         if not isinstance(links, Mapping) or set(links) & set(_TABLES.values()):
             raise InputError("links must map each link's own name, such as 'trust', to a DataFrame")
         tables, edges = {}, {}
         for role, name in _TABLES.items():
             if attributes[role] is not None:
                 with _reading(name, attributes[role]) as frame:
-                    tables[name] = Attributes.from_frame(frame, role, ids[role])
-                    _check_overlap(name, tables[name].ids, ids[role], role)
+                    like = getattr(earlier, name, None)
+                    tables[name] = Attributes.from_frame(frame, role, ids[role], like)
+                    if like is None:
+                        _check_overlap(name, tables[name].ids, ids[role], role)
         for name in links:
             with _reading(name, links[name]) as frame:
                 link = edges[name] = Link.from_frame(frame, name)
@@ -73,6 +80,23 @@ class Side:
             other.item_attributes or self.item_attributes,
             {**self.links, **other.links},
         )
+
+    def joined(self, later: "Side") -> "Side":
+        """`updated`, but a table of attributes keeps the rows that the later one lacks."""
+        pairs = [(getattr(self, name), getattr(later, name)) for name in _TABLES.values()]
+        users, items = (old.updated(new) if old and new else old or new for old, new in pairs)
+        return Side(users, items, {**self.links, **later.links})
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The attributes alone."""
+        tables = {name: one for name in _TABLES.values() if (one := getattr(self, name))}
+        return {f"{n}.{k}": v for n, table in tables.items() for k, v in table.to_arrays().items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Side":
+        parts = (under(f"{name}.", arrays) for name in _TABLES.values())
+        users, items = (Attributes.from_arrays(part) if part else None for part in parts)
+        return cls(users, items)
 
 
 @contextmanager

@@ -69,8 +69,13 @@ class Factors(Scorer):
         return self._index.search(self.users, users, candidates)
 
     def for_newcomers(self, newcomers: TrainingSet) -> "Factors":
-        scorer = Factors(np.asarray(self.fold_in.rows(newcomers), np.float32), self.items)
-        require_shapes((scorer.users, (len(newcomers.users), self.items.shape[1])))
+        rows = np.asarray(self.fold_in.rows(newcomers), np.float32)
+        require_shapes((rows, (len(newcomers.users), self.items.shape[1])))
+        return self.for_users(rows)
+
+    def for_users(self, rows: Floats) -> "Factors":
+        """The same items, for other users' rows."""
+        scorer = Factors(rows, self.items)
         vars(scorer)["_index"] = self._index
         return scorer
 

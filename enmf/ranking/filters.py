@@ -1,4 +1,4 @@
-"""Which items may be listed: `k`, `exclude_seen`, `items` and `exclude`, in all their forms."""
+"""Which items may be listed: `k`, `exclude_seen`, `items`, `exclude`, `where` and `max_per`."""
 
 import numbers
 from collections.abc import Mapping
@@ -10,9 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from enmf.errors import InputError, Option
-from enmf.interactions import Interactions, Vocabulary, pair_columns
+from enmf.interactions import Attributes, Interactions, Vocabulary, pair_columns
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import Candidates, TopK, tie_ranks
+from enmf.ranking.conditions import Quotas, meeting
 from enmf.ranking.lists import as_list
 from enmf.ranking.scorers import Scorer
 from enmf.support.arrays import Ints, Mask
@@ -38,6 +39,7 @@ class Filters:
     allowed: Mask | None = None
     allowed_pairs: Pairs | None = None
     denied_pairs: Pairs | None = None
+    quotas: Quotas | None = None
 
     @classmethod
     def of(
@@ -57,8 +59,24 @@ class Filters:
     def among(self, items: Mask) -> "Filters":
         return replace(self, allowed=items if self.allowed is None else items & self.allowed)
 
+    def by_attributes(self, table: Attributes | None, where: Any, max_per: Any) -> "Filters":
+        """`table` has a row for each item."""
+        met, quotas = meeting(where, table), Quotas.of(max_per, table)
+        filters = self if met is None else self.among(met)
+        return filters if quotas is None else replace(filters, quotas=quotas)
+
     def lists(self, scorer: Scorer, owners: Vocabulary, seen: Cells, users: Ints) -> TopK:
         """The lists of `users`, who are codes of `owners` and rows of `seen`."""
+        if self.quotas is None:
+            return self._best(scorer, owners, seen, users)
+
+        def search(some: Ints, depth: int, still_open: Mask | None) -> TopK:
+            filters = self if still_open is None else self.among(still_open)
+            return replace(filters, k=depth)._best(scorer, owners, seen, some)
+
+        return self.quotas.lists(search, users, min(self.k, seen.shape[1]))
+
+    def _best(self, scorer: Scorer, owners: Vocabulary, seen: Cells, users: Ints) -> TopK:
         candidates = Candidates(self.k, seen, self.allowed, repeats=not self.exclude_seen)
         width = seen.shape[1]
         if not len(users):

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from enmf.errors import InputError, Option
-from enmf.interactions import pair_columns
+from enmf.interactions import Vocabulary, pair_columns
 from enmf.kernels.search import tie_ranks
+from enmf.ranking.conditions import Quotas, Tally, meeting
 from enmf.ranking.lists import as_list
 from enmf.ranking.rating.scorer import Ratings
 from enmf.ranking.scorers import Scorer
@@ -32,6 +33,7 @@ class GivenPairs:
         named = {role: one for role, one in names.items() if one and one in columns}
         self._ids = pair_columns(self.frame, **named)
         self.users, self.items = data.users.encode(self._ids[0]), data.items.encode(self._ids[1])
+        self._data = data
         self._known, self._count = (self.users >= 0) & (self.items >= 0), len(data.items)
 
     def scores(self, scorer: Scorer, on_unknown: str) -> Floats:
@@ -50,22 +52,50 @@ class GivenPairs:
         scores[self._known] = scorer.pairs(self.users[self._known], self.items[self._known])
         return scores
 
+    def scores_with(
+        self, people: Vocabulary, theirs: Scorer, usual: Scorer, on_unknown: str
+    ) -> Floats:
+        """`scores`, but by `theirs` for those of `people` who have no history."""
+        places, trained = people.encode(self._ids[0]), self._data.trained_users
+        strange = (places >= 0) & ((self.users < 0) | ~trained[self.users])
+        strange &= (self.items >= 0) | isinstance(theirs, Ratings)
+        scores = np.empty(len(places), np.float32)
+        scores[strange] = theirs.pairs(places[strange], self.items[strange])
+        if not strange.all():
+            rest = pd.DataFrame({"user": self._ids[0], "item": self._ids[1]})[~strange]
+            scores[~strange] = GivenPairs(rest, self._data).scores(usual, on_unknown)
+        return scores
+
     def for_ratings(self) -> tuple[Ints, Ints]:
         if not self._known.all():
             logger.warning("%s, and are predicted from biases", self._unknown())
         return self.users, self.items
 
-    def ranked(self, scores: Floats) -> pd.DataFrame:
+    def ranked(self, scores: Floats, where: Any = None, max_per: Any = None) -> pd.DataFrame:
         """The rows by user, in the order of their first rows, and then best first."""
         owners = pd.factorize(self._ids[0])[0]
         ties = np.where(np.isnan(scores), 0, tie_ranks(self._count)[0][self.items])
-        order = np.lexsort([-ties, -scores, owners])
+        order: Ints = np.lexsort([-ties, -scores, owners])
+        if where is not None or max_per is not None:
+            order = self._within_rules(order, owners, where, max_per)
         ranks = np.arange(1, len(order) + 1) - np.searchsorted(owners[order], owners[order])
         frame = self.frame
         if not isinstance(frame, pd.DataFrame):
             frame = pd.DataFrame({"user": self._ids[0], "item": self._ids[1]})
         ordered = frame.iloc[order].assign(score=scores[order], rank=ranks)
         return ordered if any(frame.index.names) else ordered.reset_index(drop=True)
+
+    def _within_rules(self, order: Ints, owners: Ints, where: Any, max_per: Any) -> Ints:
+        # By ID, since the table may describe items that the model cannot score.
+        items, codes = Vocabulary.factorize(self._ids[1])
+        table = (stored := self._data.side.item_attributes) and stored.of(items)
+        if (met := meeting(where, table)) is not None:
+            order = order[np.append(met, False)[codes[order]]]
+        if (quotas := Quotas.of(max_per, table)) is None:
+            return order
+        order = order[codes[order] >= 0]
+        parts = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
+        return np.concatenate([one[Tally(quotas).admit(codes[one], len(one))] for one in parts])
 
     def _unknown(self) -> str:
         count = np.count_nonzero(~self._known)

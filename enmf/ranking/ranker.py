@@ -16,12 +16,14 @@ from enmf import registry
 from enmf.errors import InputError, Option
 from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.held_out import Evaluation, HeldOut
-from enmf.interactions import Vocabulary
+from enmf.interactions import Interactions, Vocabulary
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import TopK
 from enmf.ranking import lists, model_file
+from enmf.ranking.cold_start import Strangers, by_part
 from enmf.ranking.factors import Factors, SameRow
 from enmf.ranking.filters import Filters
+from enmf.ranking.lookalikes import Lookalikes, can_use_attributes
 from enmf.ranking.newcomers import newcomers_of
 from enmf.ranking.pairs import GivenPairs
 from enmf.ranking.rating.scorer import Ratings
@@ -100,6 +102,9 @@ class Ranker:
         exclude: Any = None,
         on_unknown: str = "raise",
         recent: Any = None,
+        *,
+        where: Any = None,
+        max_per: Any = None,
     ) -> pd.DataFrame:
         """The best `k` items for one user, several, or all: a frame of user, item, score, rank.
 
@@ -108,11 +113,15 @@ class Ranker:
         training data is an error, gets the most `"popular"` items, or is left out (`"skip"`).
         `recent` is what users have done since training, in any form of `recommend_for`'s
         histories; for one user, a list of items will do, oldest first.
+
+        `where`, as in `{"category": ["tea"], "price": {"max": 20}}`, and `max_per`, as in
+        `{"brand": 2}`, are rules on the items' attributes. They apply before the cut too.
         """
         if on_unknown not in _ON_UNKNOWN:
             raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
         data = self.data
         filters = Filters.of(data.items, k, exclude_seen, items, exclude)
+        filters = filters.by_attributes(data.item_attributes, where, max_per)
         if recent is not None:
             return self._with_recent(users, recent, on_unknown, filters)
         if users is None:
@@ -133,42 +142,70 @@ class Ranker:
     @_naming_the_model
     def recommend_for(
         self,
-        histories: Any,
+        histories: Any = None,
         k: int = 10,
         exclude_seen: bool = True,
         items: Any = None,
         exclude: Any = None,
+        *,
+        where: Any = None,
+        max_per: Any = None,
+        user_attributes: Any = None,
     ) -> pd.DataFrame:
-        """`recommend` for people who were not trained on, from their histories alone.
+        """`recommend` for people who were not trained on.
 
         `histories` is `{user: [items]}`, `{user: {item: rating}}`, a frame or an `Interactions`.
         A list runs from the oldest item to the latest, and a table may have times.
-        Unknown items are skipped and counted; someone with no known item gets the popular ones.
+        Unknown items are skipped and counted. Someone with no known item is served from their row
+        of `user_attributes`, a frame or `{user: {attribute: value}}`, or else gets the popular
+        items. Without `histories`, everyone in `user_attributes` gets a list.
         """
         filters = Filters.of(self.data.items, k, exclude_seen, items, exclude)
+        filters = filters.by_attributes(self.data.item_attributes, where, max_per)
+        people = None if user_attributes is None else self._lookalikes.read(user_attributes)
+        if histories is None and people is not None:
+            histories = dict.fromkeys(people.ids, ())
         guests = newcomers_of(histories, self.data, needs_ratings=self.task == "rating")
         scorer, codes = self.scorer.for_newcomers(guests), np.arange(len(guests.users))
         known = (guests.seen if self.task == "rating" else guests.positives).counts > 0
         best = filters.lists(scorer, guests.users, guests.consumed_cells, codes[known])
         best = self._with_popular(best, known, guests, codes, filters)
+        if people is not None:
+            people = people.of(guests.users)
+            scorer, described = self._lookalikes.scorer(people), codes[people.filled & ~known]
+            found = filters.lists(scorer, guests.users, guests.consumed_cells, described)
+            best.items[described], best.scores[described] = found
         return lists.as_frame(best, guests.users, codes, guests.items)
 
-    def predict(self, pairs: Any, on_unknown: str = "raise") -> Floats:
+    @_naming_the_model
+    def predict(
+        self, pairs: Any, on_unknown: str = "raise", *, user_attributes: Any = None
+    ) -> Floats:
         """The score of each row of a frame with a user and an item column.
 
         For a ranking model, an unknown user or item is an error or, with `"empty"`, scores NaN. A
-        rating model answers from the biases that it knows.
+        rating model answers from the biases that it knows. A user without a history who is in
+        `user_attributes` is scored from those, as in `recommend_for`.
         """
-        return GivenPairs(pairs, self.data).scores(self.scorer, on_unknown)
+        given = GivenPairs(pairs, self.data)
+        if user_attributes is None:
+            return given.scores(self.scorer, on_unknown)
+        people = self._lookalikes.read(user_attributes)
+        people = people.only(people.filled)
+        return given.scores_with(
+            people.ids, self._lookalikes.scorer(people), self.scorer, on_unknown
+        )
 
-    def rank(self, candidates: Any, on_unknown: str = "raise") -> pd.DataFrame:
+    def rank(
+        self, candidates: Any, on_unknown: str = "raise", *, where: Any = None, max_per: Any = None
+    ) -> pd.DataFrame:
         """The rows of a user-item frame, or `{user: [items]}`, in each user's order.
 
-        They keep their columns, and gain a `score` and a `rank`. None is left out: seen items stay,
-        and those that score NaN by `on_unknown="empty"` come last.
+        They keep their columns, and gain a `score` and a `rank`. Only `where` and `max_per` leave
+        any out: seen items stay, and those that score NaN by `on_unknown="empty"` come last.
         """
         pairs = GivenPairs(candidates, self.data)
-        return pairs.ranked(pairs.scores(self.scorer, on_unknown))
+        return pairs.ranked(pairs.scores(self.scorer, on_unknown), where, max_per)
 
     @_naming_the_model
     def predict_interval(self, pairs: pd.DataFrame, level: float = 0.9) -> pd.DataFrame:
@@ -187,21 +224,35 @@ class Ranker:
         return pd.DataFrame(bounds, getattr(pairs, "index", None))
 
     def similar_items(
-        self, query: Any = None, k: int = 10, items: Any = None, exclude: Any = None
+        self,
+        query: Any = None,
+        k: int = 10,
+        items: Any = None,
+        exclude: Any = None,
+        *,
+        where: Any = None,
+        max_per: Any = None,
     ) -> pd.DataFrame:
         """The nearest items to one item, several, or all: item, similar, score, rank.
 
-        `items` and `exclude` filter the neighbours, as in `recommend`.
+        `items`, `exclude`, `where` and `max_per` filter the neighbours, as in `recommend`.
         """
         data = self.data
-        return self._similar("item", data.items, data.trained_items, query, k, items, exclude)
+        filters = Filters.of(
+            data.items, k, True, _as_pairs(items, "item"), _as_pairs(exclude, "item")
+        )
+        filters = filters.by_attributes(data.item_attributes, where, max_per)
+        return self._similar("item", data.items, self.comparable_items, query, filters)
 
     def similar_users(
         self, query: Any = None, k: int = 10, users: Any = None, exclude: Any = None
     ) -> pd.DataFrame:
         """`similar_items` for users: a frame of user, similar, score, rank."""
         data = self.data
-        return self._similar("user", data.users, data.trained_users, query, k, users, exclude)
+        filters = Filters.of(
+            data.users, k, True, _as_pairs(users, "user"), _as_pairs(exclude, "user")
+        )
+        return self._similar("user", data.users, data.trained_users, query, filters)
 
     @_naming_the_model
     def explain(self, user: Any, item: Any) -> pd.DataFrame:
@@ -242,6 +293,36 @@ class Ranker:
         logs = self.measure(self.held_out(test, exclude, metrics, exclude_seen)).logs
         return logs if return_dict else list(logs.values())
 
+    @_naming_the_model
+    def evaluate_cold_start(
+        self,
+        test: Any,
+        *,
+        exclude: Any = None,
+        metrics: Sequence[str] | None = None,
+        user_attributes: Any = None,
+    ) -> pd.DataFrame:
+        """`evaluate` for the "new items" and "new users", which had no history, and "the rest".
+
+        New items are ranked among themselves. New users are served from `user_attributes`, by
+        default those of `test`, if the model has learned from such; else from popularity.
+        """
+        data, names = self.data, self.metrics if metrics is None else metrics
+        way = data.reading, (data.users, data.items)
+        log = Interactions.coerce(test, *way)
+        exclude = None if exclude is None else Interactions.coerce(exclude, *way)
+        table = log.side.user_attributes
+        if user_attributes is not None:
+            table = self._lookalikes.read(user_attributes)
+
+        def for_strangers(users: Vocabulary) -> Scorer:
+            if table is not None and can_use_attributes(data, self.scorer):
+                return self._lookalikes.scorer(table.of(users))
+            return Strangers(self.scorer, self.popular)
+
+        names = metric_names.checked(names, self.task)
+        return by_part(data, self.scorer, for_strangers, log, exclude, names)
+
     def held_out(
         self, test: Any, exclude: Any = None, metrics: Any = None, exclude_seen: bool = True
     ) -> HeldOut:
@@ -252,6 +333,13 @@ class Ranker:
     def measure(self, held_out: HeldOut) -> Evaluation:
         """The metrics, with each user's results and the counts of what was left out."""
         return held_out.measure(self.scorer.top_k, self.scorer.pairs)
+
+    @cached_property
+    def comparable_items(self) -> Mask:
+        """Those that `similar_items` knows: they have a history, or are placed by attributes."""
+        marks = self.data.trained_items.copy()
+        marks[self.scorer.new_items()] = True
+        return marks
 
     @cached_property
     def popular(self) -> Factors:
@@ -324,18 +412,21 @@ class Ranker:
 
     @_naming_the_model
     def _similar(
-        self, role: str, ids: Vocabulary, trained: Mask, query: Any, k: int, only: Any, exclude: Any
+        self, role: str, ids: Vocabulary, trained: Mask, query: Any, filters: Filters
     ) -> pd.DataFrame:
         if role not in self._similarities:
             self._similarities[role] = self.scorer.similarity(role), Cells.diagonal(len(ids))
         scorer, selves = self._similarities[role]
-        filters = Filters.of(ids, k, True, _as_pairs(only, role), _as_pairs(exclude, role))
         if query is None:
             codes: Ints = np.flatnonzero(trained)
         else:
             codes = lists.known_codes(ids, query, role, trained)
         best = filters.among(trained).lists(scorer, ids, selves, codes)
         return lists.as_frame(best, ids, codes, ids, pd.Index([role, "similar", "score", "rank"]))
+
+    @cached_property
+    def _lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.data, self.scorer, self.popular)
 
     @cached_property
     def _similarities(self) -> dict[str, tuple[Scorer, Cells]]:

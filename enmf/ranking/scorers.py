@@ -58,6 +58,10 @@ class Scorer:
         """The scorer of how alike two items are or, with the role "user", two users."""
         raise Unsupported(f"has no {role} vectors to compare; enmf-ls has")
 
+    def new_items(self) -> Ints:
+        """The items without a history that are scored from their attributes."""
+        return np.empty(0, np.int32)
+
     def vectors(self) -> "Scorer":
         """The `Factors` behind the scores, if there are any."""
         return self

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from enmf.evaluation.held_out import HeldOut
-from enmf.interactions import Interactions, Vocabulary
+from enmf.interactions import Attributes, Interactions, Side, Vocabulary
+from enmf.interactions.attributes import under
 from enmf.interactions.trend import has_clock, trend
 from enmf.kernels.cells import Cells
 from enmf.kernels.sorting import gather
@@ -44,6 +45,8 @@ class TrainingSet:
     """How the log was read, so that later data is read in the same way."""
     trend: Floats | None = None
     """Each item's recent number of users, if the log's times tell."""
+    side: Side = field(default_factory=Side)
+    """The attributes that are saved with the model."""
     log: Interactions = field(default=None, repr=False)  # type: ignore[assignment]
     """The source, for its side information. It is there only while `fit` runs."""
 
@@ -68,6 +71,14 @@ class TrainingSet:
         return (
             replace(self, trend=trend(self.log, self.popularity)) if has_clock(self.log) else self
         )
+
+    def with_attributes(self, *, of_users: bool) -> TrainingSet:
+        """With the log's item attributes and, if wanted, those of the users who have rows."""
+        users = self.log.side.user_attributes if of_users else None
+        if users is not None:
+            codes = self.users.codes_of(users.ids)
+            users = users.only((codes >= 0) & self.trained_users[codes])
+        return replace(self, side=Side(users, self.log.side.item_attributes))
 
     def without_log(self) -> TrainingSet:
         lean = replace(self, log=None)  # type: ignore[arg-type]
@@ -119,6 +130,12 @@ class TrainingSet:
         return self.seen.column_counts > 0
 
     @cached_property
+    def item_attributes(self) -> Attributes | None:
+        """With a row for each item code."""
+        table = self.side.item_attributes
+        return table and table.of(self.items)
+
+    @cached_property
     def scale(self) -> RatingScale:
         """The ratings' mean, spread, limits and levels, and their standardised form."""
         assert self.ratings is not None
@@ -157,18 +174,14 @@ class TrainingSet:
                 "consumed.indptr": self.consumed.indptr,
                 "consumed.columns": self.consumed.columns,
             }
+        arrays |= self.side.to_arrays()
         arrays["reading"] = np.array(json.dumps(dict(self.reading)))
         values = {name: getattr(self, name) for name in (*_PER_CELL, *_NUMBERS, "trend")}
         return arrays | {name: one for name, one in values.items() if one is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> TrainingSet:
-        users, items = (
-            Vocabulary.from_arrays(
-                {name.removeprefix(side): arrays[name] for name in arrays if name.startswith(side)}
-            )
-            for side in ("users.", "items.")
-        )
+        users, items = (Vocabulary.from_arrays(under(one, arrays)) for one in ("users.", "items."))
         seen = Cells.checked(arrays["indptr"], arrays["columns"], (len(users), len(items)))
         values: dict[str, Any] = {name: arrays[name] for name in _PER_CELL if name in arrays}
         if any(one.shape != (len(seen),) for one in values.values()):
@@ -183,4 +196,4 @@ class TrainingSet:
             values["reading"] = json.loads(arrays["reading"].item())
         elif "min_rating" in values:  # All that format 1 kept of it.
             values["reading"] = {"min_rating": values["min_rating"]}
-        return cls(users, items, seen, **values)
+        return cls(users, items, seen, **values, side=Side.from_arrays(arrays))

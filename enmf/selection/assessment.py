@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from enmf import registry
 from enmf.errors import InputError
 from enmf.evaluation.held_out import HeldOut
 from enmf.evaluation.metrics import DEFAULTS, OF_ERRORS, split_name
-from enmf.interactions import Interactions
-from enmf.selection import samples
+from enmf.interactions import Interactions, Side
+from enmf.selection import cold_start, samples
 from enmf.selection.baselines import BASELINES, COMMON_REPEATS, list_baselines, share_of_repeats
 from enmf.selection.runs import Parts, Run
 from enmf.selection.splits import some_users
@@ -56,6 +57,12 @@ class Assessment:
         self._repeats: list[float] = []
         self._chances: dict[str, list[float]] = {}
         self._blank = False
+        self._cold_start: dict[str, list[pd.DataFrame | None]] = {}
+
+    @property
+    def cold_start(self) -> pd.DataFrame:
+        """New items and new users apart from the rest, if the log has attributes."""
+        return cold_start.table(self._cold_start)
 
     @property
     def repeats(self) -> float:
@@ -144,6 +151,8 @@ class Assessment:
                 options = {"exclude_seen": title == NEW_ITEMS, "exclude": parts.exclude}
                 run.lists = samples.lists_of(one, parts.test, standings.people, **options)
             standings.add(period, label, run)
+            if title == (RATINGS if model.task == "rating" else NEW_ITEMS):
+                self._cold_start.setdefault(label, []).append(parts.cold_start(one, shown))
         if title != RATINGS and (title == NEW_ITEMS or NEW_ITEMS not in self.standings):
             logger.info("Ranked all items for %s users", f"{held_out.counts['users']:,}")
 
@@ -152,7 +161,7 @@ def _baseline(name: str, model: Any, log: Interactions) -> Any:
     """Trained on the model's own cells, which saves their memory and gives both the same codes."""
     baseline, data = registry.create(name), model.data
     log = log.reindexed(data.users, data.items) if name == "buy-again" else log
-    baseline.fit(replace(data, log=log), verbose=0)
+    baseline.fit(replace(data, log=log, side=Side()), verbose=0)
     return baseline
 
 

@@ -15,7 +15,7 @@ from enmf.evaluation import metrics as metric_names
 from enmf.evaluation.significance import paired_p_value
 from enmf.interactions import Interactions
 from enmf.interactions.holdout import hold_out, hold_outs
-from enmf.selection import samples
+from enmf.selection import cold_start, samples
 from enmf.selection.page import write_page
 from enmf.selection.recipe import Recipe
 from enmf.selection.runs import Parts, Run, run_once
@@ -68,7 +68,8 @@ def compare(
         A row for each model and metric: `model`, `metric`, `mean`, `margin` (of the 95% interval
         over users), `std` (over runs), `runs`; against `reference`, the `p_value` (paired over
         users), the `lead` and the `lead_margin`; the median `seconds` of training, and the `error`
-        of a model that failed.
+        of a model that failed. For a log with attributes, `attrs["cold_start"]` has the records of
+        `evaluate_cold_start`, as means over the runs.
 
     >>> from enmf.interactions import demo
     >>> table = compare(["mostpopular", "enmf-ls"], demo(), metrics=["ndcg@10"], runs=1)
@@ -115,6 +116,7 @@ def compare(
                 logdir=folder,
                 exclude_seen=exclude_seen,
                 people=people,
+                by_part=True,
             )
             standings.add(words, label, run)
             if on_run is not None:
@@ -128,6 +130,8 @@ def compare(
         write_page(report, "A comparison of models", notes, [standings], item_names)
     table = _with_margins(table, standings)
     table.attrs["held_out"] = list(standings.periods)
+    by_model = {label: [run.cold_start for run in runs] for label, runs in results.items()}
+    table.attrs["cold_start"] = cold_start.table(by_model).to_dict("records")
     return table
 
 
@@ -232,7 +236,7 @@ def _held_out(
                 split = sealed(
                     hold_out(log, by, seed=seed + run, ratings=ratings), "Test data", task
                 )
-            yield Parts(split.train, split.test), first.kind, first.words
+            yield Parts(split.train, split.test, None, split.first_timers), first.kind, first.words
 
 
 def _parts(split: Sequence[Any]) -> Parts:

@@ -17,7 +17,7 @@ from enmf.evaluation.held_out import Evaluation, HeldOut
 from enmf.evaluation.intervals import Estimate
 from enmf.evaluation.metrics import OF_ERRORS
 from enmf.interactions import Interactions
-from enmf.selection import samples
+from enmf.selection import cold_start, samples
 from enmf.selection.recipe import Recipe
 from enmf.selection.watching import Watch
 
@@ -30,6 +30,12 @@ class Parts(NamedTuple):
     train: Interactions
     test: Interactions
     exclude: Interactions | None = None
+    first_timers: Interactions | None = None
+    """The held-out rows of users without a history, if those are not in `test`."""
+
+    def cold_start(self, model: Recommender, metrics: Sequence[str]) -> pd.DataFrame | None:
+        tests = self.test, self.first_timers
+        return cold_start.measured(model, self.train, tests, self.exclude, metrics)
 
 
 @dataclass
@@ -44,6 +50,7 @@ class Run:
     curve: list[dict[str, float]] = field(default_factory=list)
     error: str = ""
     lists: samples.Lists | None = None
+    cold_start: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, model: Recommender, result: Evaluation, test: Interactions) -> "Run":
@@ -76,11 +83,12 @@ def run_once(
     logdir: Path | None = None,
     exclude_seen: bool = True,
     people: list[samples.Person] | None = None,
+    by_part: bool = False,
 ) -> Run:
     """Train afresh and test. `validation` is only watched, at `checks` epochs, for the curve.
 
-    `seed` is added to the recipe's own. With `people`, the lists are described too. A failure is
-    returned, not raised.
+    `seed` is added to the recipe's own. With `people`, the lists are described too, and with
+    `by_part` new items and new users are measured apart. A failure is returned, not raised.
     """
 
     def watched(model: Recommender) -> HeldOut:
@@ -93,6 +101,8 @@ def run_once(
         seconds = watch.seconds(time.perf_counter())
         held_out = model.held_out(parts.test, parts.exclude, metrics, exclude_seen=exclude_seen)
         run = Run.of(model, model.measure(held_out), parts.test)
+        if by_part:
+            run.cold_start = parts.cold_start(model, metrics)
         if people is not None:
             options = {"exclude_seen": exclude_seen, "exclude": parts.exclude}
             run.lists = samples.lists_of(model, parts.test, people, **options)

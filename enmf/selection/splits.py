@@ -19,20 +19,21 @@ def sealed(split: Split, purpose: str, task: str) -> Split:
     """The split as a model would meet it in use, with a note that says what is held out.
 
     An ID that first occurs in the test part would tell of the future, so the training part loses
-    it. Only users with a history are tested: no model can tell the others apart.
+    it. The users without a history are set apart: only attributes could tell them from each other.
     """
     train, test, words = split.train, split.test, split.words
     if task == "ranking" and (wanted := targets(test)) is not None:
         test = test.take(wanted)  # Or a sample of its users might be mostly those who only looked.
     returning = mask_of(train.user_codes, len(train.users))[test.user_codes]
+    first_timers = None
     if newcomers := len(np.unique(test.user_codes[~returning])):
-        test = test.take(returning)
+        test, first_timers = test.take(returning), test.take(~returning)
         words += f", without its {newcomers:,} first-time user{'s' * (newcomers > 1)}"
     if not len(test):
         return split._replace(test=test)
     logger.info("%s: %s", purpose, words)
     train = train if split.kind == "last" else train.without_idle_ids()
-    return split._replace(train=train, test=test)
+    return split._replace(train=train, test=test, first_timers=first_timers)
 
 
 def usable(split: Split) -> Split:

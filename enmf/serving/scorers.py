@@ -1,10 +1,14 @@
 """A model's scores from stock TensorFlow operations alone, on codes."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
 from enmf.errors import InputError
+from enmf.hybrid.new_items import Matches, WithNewItems
 from enmf.hybrid.scorer import Blended
 from enmf.ranking.factors import Factors
 from enmf.ranking.habits import Habits
@@ -17,8 +21,10 @@ from enmf.serving.sparse_rows import SparseRows, spread, stored
 _ENTRIES_PER_BLOCK = 1 << 23
 
 
-def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems | Signals":
+def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems | Signals | NewItems":
     scorer, ratings = ranker.unclipped, ranker.scorer
+    if isinstance(scorer, WithNewItems):
+        return NewItems(scorer, scorer_of(replace(ranker, scorer=scorer.usual)))
     if isinstance(scorer, Blended):
         return Signals(scorer)
     if isinstance(scorer, Factors):
@@ -91,5 +97,30 @@ class OwnItems(tf.Module):
         owners, items, at = self._own.entries(users)
         shape = [tf.size(users), tf.size(self._trend)]
         return spread(owners, items, tf.gather(self._strengths, at), shape) + self._trend
+
+    pairs = Histories.pairs
+
+
+class NewItems(tf.Module):
+    def __init__(self, scorer: WithNewItems, usual: Any) -> None:
+        super().__init__()
+        matches, positives = scorer.matches, scorer.data.positives
+        self._usual, self._count, self._level = usual, len(scorer.items), matches.level
+        self._tastes = stored(matches.weights[0] * matches.directions(scorer.factors.users))
+        self._vectors, self._places = stored(matches.vectors), stored(scorer.places)
+        self._histories = SparseRows(positives.indptr, positives.columns)
+        self._voters = SparseRows(matches.voters.indptr, matches.voters.columns)
+        self._votes = stored(matches.votes)
+        self._scales = stored(matches.weights[1] * Matches.by_length(positives))
+
+    def rows(self, users: tf.Tensor) -> tf.Tensor:
+        owners, history, _ = self._histories.entries(users)
+        voters, items, at = self._voters.entries(history)
+        shape = [tf.size(users), self._count]
+        votes = spread(tf.gather(owners, voters), items, tf.gather(self._votes, at), shape)
+        new = tf.matmul(tf.gather(self._tastes, users), self._vectors, transpose_b=True)
+        new += self._level + tf.gather(self._scales, users) * tf.sqrt(votes)
+        new = tf.gather(new, tf.maximum(self._places, 0), axis=1)
+        return tf.where(self._places < 0, self._usual.rows(users), new)
 
     pairs = Histories.pairs

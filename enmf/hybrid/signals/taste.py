@@ -11,17 +11,23 @@ import numpy as np
 from enmf.hybrid.histories import Clock, Weighing
 from enmf.hybrid.signals.kinds import OfItems, OfVectors, Signal, lengths
 from enmf.ranking.whole_data import WholeDataFoldIn
+from enmf.support.arrays import Floats
 
 TASTE_SIGNALS = 2
 """How many signals `taste` gives."""
 
 
-def taste(enmf: WholeDataFoldIn, clock: Clock) -> list[Signal]:
+def whitening(enmf: WholeDataFoldIn) -> tuple[Floats, Floats]:
+    """L, and z for each item."""
     gram = ((enmf.items.T * enmf.c_minus) @ enmf.items).astype(float)
     penalty = enmf.penalties.dropout / (1 - enmf.penalties.dropout)
     floor = 1e-5 * gram.diagonal().max() + 1e-30  # Some factors may be unused.
     lower = np.linalg.cholesky(gram + np.diag(penalty * gram.diagonal() + floor))
-    whitened = enmf.items @ np.linalg.inv(lower).T.astype(np.float32)
+    return lower, enmf.items @ np.linalg.inv(lower).T.astype(np.float32)
+
+
+def taste(enmf: WholeDataFoldIn, clock: Clock) -> list[Signal]:
+    lower, whitened = whitening(enmf)
     weighings = [Weighing()]
     if clock.ordered:
         weighings += [Weighing(per_step=0.5), Weighing(per_step=0.85)]

@@ -26,6 +26,8 @@ class Ratings(Scorer):
     """Users' and items' standardised biases, if not those that the ratings alone suggest."""
     newcomers: TrainingSet | None = None
     """The users, if they are not those of `data`."""
+    from_attributes: bool = False
+    """Whether the model has placed the IDs without ratings by their attributes."""
 
     def fallback(self, users: Ints, items: Ints) -> Floats:
         """The mean plus whichever biases are known."""
@@ -74,6 +76,11 @@ class Ratings(Scorer):
             vars(scorer)["_alike"] = self._alike
         vars(scorer)["untrained_items"] = self.untrained_items
         return scorer
+
+    def new_items(self) -> Ints:
+        if not self.from_attributes or (table := self.data.item_attributes) is None:
+            return super().new_items()
+        return np.flatnonzero(table.filled & ~self.data.trained_items)
 
     def similarity(self, role: str) -> Scorer:
         return self.unclipped.similarity(role)

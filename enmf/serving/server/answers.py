@@ -18,18 +18,21 @@ def recommend(ranker: Ranker, asked: messages.Recommend) -> dict[str, Any]:
         raise InputError("give history or recent, not both")
     session = asked.recent if asked.history is None else asked.history
     if asked.users is not None:
-        if asked.user is not None or session is not None:
-            raise InputError("users cannot come with user, history or recent")
+        if any(one is not None for one in (asked.user, session, asked.user_attributes)):
+            raise InputError("users cannot come with user, history, recent or user_attributes")
         lists = ranker.recommend(asked.users, on_unknown=asked.on_unknown, **options)
         return {"lists": _by_user(lists)}
-    if asked.user is not None:
+    if asked.user_attributes is not None and not _has_history(ranker, asked.user):
+        people = {"guest": asked.user_attributes} if asked.user_attributes else None
+        lists = ranker.recommend_for({"guest": session or []}, user_attributes=people, **options)
+    elif asked.user is not None:
         if session is not None:
             options["recent"] = {asked.user: session}
         lists = ranker.recommend([asked.user], on_unknown=asked.on_unknown, **options)
     elif session is not None:
         lists = ranker.recommend_for({"guest": session}, **options)
     else:
-        raise InputError("give user, users or history")
+        raise InputError("give user, users, history or user_attributes")
     return {"items": _scored(lists, "item")}
 
 
@@ -38,7 +41,13 @@ def similar(ranker: Ranker, asked: messages.Similar) -> dict[str, Any]:
 
 
 def rank(ranker: Ranker, asked: messages.Rank) -> dict[str, Any]:
-    return {"items": _scored(ranker.rank({asked.user: asked.items}, "empty"), "item")}
+    rules = {"where": asked.where, "max_per": asked.max_per}
+    return {"items": _scored(ranker.rank({asked.user: asked.items}, "empty", **rules), "item")}
+
+
+def _has_history(ranker: Ranker, user: str | int | None) -> bool:
+    [code] = ranker.data.users.encode([user])
+    return bool(code >= 0 and ranker.data.trained_users[code])
 
 
 def _filters(asked: messages.Filtered) -> dict[str, Any]:
