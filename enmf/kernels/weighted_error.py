@@ -32,9 +32,10 @@ def observed_term(
         p, p_gradient, row_weight = load(width, left, row, 0), zeros(width), at(left_weights, row)
         while j < len(rows) and rows[j] == row:
             column, ahead = columns[j], at(columns, j + 6)
-            if first <= column < last:
+            if first <= ahead < last:  # Fetching another thread's rows would slow it down.
                 prefetch(width, right, ahead, 0)
                 prefetch(width, right_gradient, ahead, 0)
+            if first <= column < last:
                 q = load(width, right, column, 0)
                 score = dot(p, q)
                 miss = np.float32(1) - score
