@@ -27,7 +27,8 @@ _METHOD = f"""Each model has its default settings and {_EPOCHS} epochs. An epoch
 median of those after the first; a whole fit includes the set-up and XLA's compilation. The
 difference is the root mean square of the differences in {_PAIRS:,} scores, over the scores'
 standard deviation. The signs of singular vectors may differ between devices, and a sampler's draws
-then differ too. A model repeats if a second fit gives the same weights, bit for bit.
+then differ too. Adagrad's first steps magnify rounding.
+A model repeats if a second fit gives the same weights, bit for bit.
 """
 
 
@@ -43,7 +44,7 @@ def report(data_dir: Path, out_dir: Path) -> str:
 
 
 def _fits(name: str, log: Interactions) -> dict[str, str]:
-    pairs = log.take(np.random.default_rng(0).integers(len(log), size=_PAIRS)).to_frame()
+    pairs = log.take(np.random.default_rng(0).choice(len(log), _PAIRS, replace=False)).to_frame()
     with devices.on_cpu():
         timed_fit(enmf.create(name), log, 2)  # Loads the kernels.
         cpu_fit, cpu_epoch = timed_fit(reference := enmf.create(name), log, _EPOCHS)

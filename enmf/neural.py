@@ -111,7 +111,7 @@ class ENMF(WholeDataModel):
 
     def _batches_of(self, side: str) -> Batches:
         count = self.num_users if side == "user" else self.num_items
-        load = self.replicas.split(partial(self.batch_of, side, key=self.rng.integers(2**32)))
+        load = self.replicas.split(partial(self.batch_of, side, key=int(self.rng.integers(2**32))))
         return shuffled(count, self.batch_size, self.rng, load)
 
     def batch_of(self, side: str, members: Ints, key: int = 0) -> Batch:

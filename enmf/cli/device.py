@@ -7,7 +7,7 @@ from enmf.errors import InputError
 
 logger = logging.getLogger("enmf")
 
-_INSTALL = "`pip install 'tensorflow[and-cuda]'` adds CUDA's libraries"
+_INSTALL = "`pip install 'tensorflow[and-cuda]'` adds its libraries"
 
 
 def define(flags: Flags) -> None:

@@ -105,7 +105,8 @@ class Feeder(keras.callbacks.Callback):
 
     def _load_ahead(self, batches: Iterator[Any], compiled: bool) -> list[tuple[Any, list[Any]]]:
         """Some batches in a row: a step empties a CPU's caches, and an upload waits for a GPU."""
-        calls, size, on_device = [], 0, compiled and has_accelerator()
+        calls: list[tuple[Any, list[Any]]] = []
+        size, on_device = 0, compiled and has_accelerator()
         most_steps, most_bytes = _AHEAD_OF_A_GPU if on_device else _AHEAD_OF_A_CPU
         while len(calls) < most_steps and size <= most_bytes:
             with recipes.deferring(on_device):
