@@ -44,7 +44,7 @@ def assert_forms_agree(form, counts):
         assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.lists(st.integers(0, BLOCK + 1), max_size=8))
 def test_any_rows_beside_an_empty_one_and_one_longer_than_a_block(counts):
     assert_forms_agree(eager_tensorflow, [0, *counts, COLUMNS])

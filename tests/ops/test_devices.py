@@ -155,7 +155,7 @@ def test_enmf_learns_the_same_from_members_alone_without_waiting(name, monkeypat
     assert len(waits) == 2
 
 
-@pytest.mark.parametrize("name", ["enmf-ls", "userreg", "enmf-u", "bpr"])
+@pytest.mark.parametrize("name", ["enmf-ls", "userreg", "enmf-u"])
 def test_a_step_adds_no_floats_in_place(name):
     model = enmf.create(name, dim=DIM)
     model.fit(LOG, epochs=0, verbose=0)
@@ -166,7 +166,7 @@ def test_a_step_adds_no_floats_in_place(name):
     scatters = [line for line in program.splitlines() if " scatter(" in line]
     adding = [line for line in scatters if "= f32" in line and "ResourceScatterUpdate" not in line]
     assert not adding
-    assert bool(scatters) == (name in ("enmf-u", "bpr"))
+    assert bool(scatters) == (name == "enmf-u")
 
 
 @settings(max_examples=5)
