@@ -51,6 +51,8 @@ def warm_calls() -> Iterator[Row]:
         "with seen items": lambda user: model.recommend(user, exclude_seen=False),
         "an unknown user": lambda user: model.recommend("?", on_unknown="popular"),
         "a guest": lambda user: model.recommend_for({"guest": histories[user]}),
+        "recent items": lambda user: model.recommend(user, recent=items[:3]),
+        "`rank` of 50": lambda user: model.rank({user: items[:50]}),
         "`explain`": lambda user: model.explain(user, items[0]),
         "`predict`": lambda user: model.predict(pairs),
         "`similar_items`": lambda user: model.similar_items(histories[user][0]),

@@ -29,8 +29,8 @@ request = function()
 end
 """
 _METHOD = f"""Models of Online Retail; one user a request, each in turn, over {_CONNECTIONS}
-connections for {_SECONDS} s. The server and wrk each have one core. In the rows with swaps, the file
-is replaced {_SWAPS} times during the load.
+connections for {_SECONDS} s. The server and wrk each have one core. In the rows with swaps, the
+file is replaced {_SWAPS} times during the load.
 """
 
 

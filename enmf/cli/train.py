@@ -90,14 +90,6 @@ def _checked_settings(flags: Flags) -> dict[str, Any]:
     return {"seed": flags.seed, **settings}
 
 
-def _registered_name(model: Any) -> str:
-    path = f"{type(model).__module__}:{type(model).__name__}"
-    for name, entry in registry.MODELS.items():
-        if entry.path == path and entry.settings.items() <= model.settings.items():
-            return name
-    return path
-
-
 class _Run:
     """The one or two calls of `fit` that the command makes."""
 
@@ -150,7 +142,7 @@ class _Run:
         flags = self._flags
         if flags.load:
             model = loading.load(flags, compile=True)
-            self._name = _registered_name(model)
+            self._name = registry.name_of(model)
         else:
             model = self._new_model()
         if "batch_size" not in model.declared:

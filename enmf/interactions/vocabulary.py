@@ -20,6 +20,7 @@ from enmf.support.arrays import Array, Ints
 
 _FEW = 64  # Up to this many IDs, a dict answers sooner than pandas.
 _INT64 = range(-(2**63), 2**63)
+_LARGE_TEXT = pa.large_string()
 _TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 
@@ -60,7 +61,8 @@ class Vocabulary:
         """The int32 codes of one ID or of many; -1 stands for an unknown one."""
         if not isinstance(ids, list | tuple):
             ids = _sequence(ids)
-        if len(ids) <= _FEW:
+        if len(ids) <= _FEW or (type(ids) is list and len(ids) <= 16 * _FEW):
+            ids = ids.tolist() if isinstance(ids, pd.arrays.ArrowStringArray) else ids
             return np.array([self._code(one) for one in ids], np.int32)
         if isinstance(ids, np.ndarray) and ids.dtype == self._ids.dtype == np.int64:
             return self._index.get_indexer(ids).astype(np.int32)
@@ -76,7 +78,7 @@ class Vocabulary:
         if not self._is_text:
             return self._ids.take(codes)
         if len(codes) <= _FEW:
-            text = pa.array(self._ids.take(codes).tolist(), pa.large_string())
+            text = pa.array(self._ids.take(codes), _LARGE_TEXT)
         else:
             text = self._arrow.take(codes)
         return pd.arrays.ArrowStringArray(text, dtype=_TEXT)
@@ -98,7 +100,7 @@ class Vocabulary:
         """For each code of `other`, the code that the same ID has here, or -1."""
         if other is self or np.array_equal(other._ids, self._ids):
             return np.arange(len(self), dtype=np.int32)
-        return self._find(other._ids)
+        return self.encode(other._ids.tolist()) if len(other) <= _FEW else self._find(other._ids)
 
     def require_match(self, other: "Vocabulary", role: str) -> None:
         """Refuse IDs that are mostly these, but for leading zeros or a decimal point."""

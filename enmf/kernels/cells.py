@@ -54,6 +54,10 @@ class Cells:
         if rows_sorted and np.all((columns[1:] > columns[:-1]) | (rows[1:] != rows[:-1])):
             indptr = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype))
             return cls._trusted(indptr, columns, shape), np.arange(len(rows), dtype=np.int32)
+        if 16 * len(rows) < shape[1]:  # As for a few guests, who would pay for every item below.
+            order = np.lexsort([columns, rows]).astype(np.int32)
+            indptr = np.searchsorted(rows[order], np.arange(shape[0] + 1))
+            return cls._trusted(indptr, columns[order], shape), order
         # Two counting sorts, by column and then by row, beat sorting within each row.
         first = sort_by(columns, shape[1], rows)
         transposed = cls._trusted(first.indptr, first.values, (shape[1], shape[0]))

@@ -57,6 +57,8 @@ def balanced_parts(indptr: Ints, cells_per_row: float, parts: int) -> list[int]:
 
 def run(kernel: Callable[..., Result], bounds: list[int], *arguments: Any) -> list[Result]:
     """Call `kernel(*arguments, first, last)` on each range, the first one in this thread."""
+    if len(bounds) == 2:
+        return [kernel(*arguments, *bounds)]
     own, *others = itertools.pairwise(bounds)
     pending = [_pool().submit(kernel, *arguments, *span) for span in others]
     return [kernel(*arguments, *own), *(future.result() for future in pending)]

@@ -1,6 +1,7 @@
 """From top-k arrays to a table of results, and from IDs to codes."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ from enmf.interactions import Vocabulary
 from enmf.kernels.search import TopK
 from enmf.support.arrays import Ints, Mask
 
-RECOMMENDATIONS = pd.Index(["user", "item", "score", "rank"])
-_PLACES = [np.array([place]) for place in range(4)]
+RECOMMENDATIONS = "user", "item", "score", "rank"
 
 
 def as_frame(
@@ -21,7 +21,7 @@ def as_frame(
     owners: Vocabulary,
     owner_codes: Ints,
     catalogue: Vocabulary,
-    columns: pd.Index = RECOMMENDATIONS,
+    columns: tuple[str, ...] = RECOMMENDATIONS,
 ) -> pd.DataFrame:
     """One row for each listed item: whose list it is in, the item, its score and its rank."""
     filled = lists.items >= 0
@@ -32,12 +32,22 @@ def as_frame(
         lists.scores[filled],
         places + 1,
     )
-    # The DataFrame constructor would take longer than the whole search for one user.
+    return frame_of(columns, values)
+
+
+def frame_of(names: tuple[Hashable, ...], columns: Sequence[Any]) -> pd.DataFrame:
+    """A frame of new arrays. Its constructor would take longer than the search for one user."""
+    index, places = _layout(names)
     blocks = [
         (one[None] if isinstance(one, np.ndarray) else one, place)
-        for one, place in zip(values, _PLACES, strict=True)
+        for one, place in zip(columns, places, strict=True)
     ]
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(rows)), columns.view())
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(columns[0])), index.view())
+
+
+@functools.lru_cache(maxsize=32)
+def _layout(names: tuple[Hashable, ...]) -> tuple[pd.Index, list[Ints]]:
+    return pd.Index(names), [np.array([place]) for place in range(len(names))]
 
 
 def as_list(ids: Any) -> list[Any]:

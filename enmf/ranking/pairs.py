@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 
 from enmf.errors import InputError, Option
 from enmf.interactions import Vocabulary, pair_columns
+from enmf.interactions.reading.frames import as_frame
 from enmf.kernels.search import tie_ranks
 from enmf.ranking.conditions import Quotas, Tally, meeting
-from enmf.ranking.lists import as_list
+from enmf.ranking.lists import RECOMMENDATIONS, as_list, frame_of
 from enmf.ranking.rating.scorer import Ratings
 from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
@@ -24,15 +26,23 @@ class GivenPairs:
     """A frame with a user and an item column, a log, or `{user: [items]}`, in a model's codes."""
 
     def __init__(self, given: Any, data: TrainingSet) -> None:
+        self._ids: tuple[Any, ...]
         if isinstance(given, Mapping):
-            rows = [(user, item) for user, items in given.items() for item in as_list(items)]
-            given = pd.DataFrame(rows, columns=["user", "item"])
-        self.frame = given.to_frame() if hasattr(given, "to_frame") else given
-        names = {role: data.reading.get(role) for role in ("user", "item")}
-        columns = getattr(self.frame, "columns", ())
-        named = {role: one for role, one in names.items() if one and one in columns}
-        self._ids = pair_columns(self.frame, **named)
-        self.users, self.items = data.users.encode(self._ids[0]), data.items.encode(self._ids[1])
+            listed = list(map(as_list, given.values()))
+            owners = np.repeat(np.arange(len(listed)), list(map(len, listed)))
+            users, (items, codes) = Vocabulary(list(given)), Vocabulary.factorize([*chain(*listed)])
+            if (codes < 0).any():
+                raise InputError("an item's ID is empty")
+            self._ids = users.column(owners), items.column(codes)
+            self.frame = frame_of(RECOMMENDATIONS[:2], self._ids)
+            self.users = data.users.encode(list(users))[owners]
+            self.items = data.items.encode(list(items))[codes]
+        else:
+            self.frame = as_frame(given.to_frame() if hasattr(given, "to_frame") else given)
+            names = {role: data.reading.get(role) for role in ("user", "item")}
+            named = {role: one for role, one in names.items() if one and one in self.frame}
+            self._ids = tuple(map(_values, pair_columns(self.frame, **named)))
+            self.users, self.items = map(Vocabulary.encode, (data.users, data.items), self._ids)
         self._data = data
         self._known, self._count = (self.users >= 0) & (self.items >= 0), len(data.items)
 
@@ -44,7 +54,7 @@ class GivenPairs:
         if on_unknown == "raise":
             first = int(self._known.argmin())
             side = int(self.users[first] >= 0)
-            [unknown] = self._ids[side].iloc[[first]].tolist()
+            [unknown] = self._ids[side][[first]].tolist()
             problem = f"the {('user', 'item')[side]} {unknown!r} is not in the training data"
             raise InputError(f"{self._unknown()}: {problem}; see ", Option("on_unknown", "empty"))
         logger.warning("%s, and no score", self._unknown())
@@ -79,9 +89,9 @@ class GivenPairs:
         if where is not None or max_per is not None:
             order = self._within_rules(order, owners, where, max_per)
         ranks = np.arange(1, len(order) + 1) - np.searchsorted(owners[order], owners[order])
-        frame = self.frame
-        if not isinstance(frame, pd.DataFrame):
-            frame = pd.DataFrame({"user": self._ids[0], "item": self._ids[1]})
+        if tuple((frame := self.frame).columns) == RECOMMENDATIONS[:2]:
+            ids = [column[order] for column in self._ids]
+            return frame_of(RECOMMENDATIONS, [*ids, scores[order], ranks])
         ordered = frame.iloc[order].assign(score=scores[order], rank=ranks)
         return ordered if any(frame.index.names) else ordered.reset_index(drop=True)
 
@@ -100,3 +110,7 @@ class GivenPairs:
     def _unknown(self) -> str:
         count = np.count_nonzero(~self._known)
         return f"{count:,} of {len(self._known):,} pairs have an unknown user or item"
+
+
+def _values(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array

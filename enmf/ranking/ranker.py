@@ -422,7 +422,7 @@ class Ranker:
         else:
             codes = lists.known_codes(ids, query, role, trained)
         best = filters.among(trained).lists(scorer, ids, selves, codes)
-        return lists.as_frame(best, ids, codes, ids, pd.Index([role, "similar", "score", "rank"]))
+        return lists.as_frame(best, ids, codes, ids, (role, "similar", "score", "rank"))
 
     @cached_property
     def _lookalikes(self) -> Lookalikes:
