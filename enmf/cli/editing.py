@@ -9,7 +9,7 @@ from typing import Any
 from enmf.cli import inputs, loading, outputs
 from enmf.cli.options import Flags
 from enmf.errors import InputError
-from enmf.support.files import version_of
+from enmf.support.files import replacing, version_of
 
 logger = logging.getLogger("enmf")
 
@@ -28,8 +28,9 @@ def edited(flags: Flags) -> Iterator[Any]:
     outputs.check_file(out, inputs.check_files(flags))
     version = version_of(out)
     yield (model := loading.load(flags))
-    # Saving over it would undo the other command, and could bring back someone forgotten.
-    if version_of(out) != version:
-        raise InputError(f"{out} was replaced while this command ran, and was kept: run it again")
-    model.save(out)
+    with replacing(out) as draft:
+        model.save(draft)
+        # Replacing it would undo the other command, and could bring back someone forgotten.
+        if version_of(out) != version:
+            raise InputError(f"{out} changed while this command ran, and was kept: run it again")
     logger.info("Saved %s", out)

@@ -81,7 +81,7 @@ def test_the_lists_are_the_models_own(client, models):
         ('{"user": "user-0", "kk": 1}', 422, "kk: "),
         ('{"users": [%s]}' % ",".join(["1"] * 1001), 422, "users: .* 1000"),  # noqa: UP031
         ('{"history": {"item-1": NaN}}', 422, "history: "),
-        ("{}", 422, "give user, users or history"),
+        ("{}", 422, "give user, users, history or"),
         ("{", 422, "JSON"),
         (" " * MOST_BYTES + "{}", 413, "limit of 1,048,576 bytes"),
     ],
