@@ -127,7 +127,7 @@ def run(data_dir: Path) -> list[Row]:
     rows.append(race.row("biasedmf", race.surprise("Surprise SVD", plain), dim=_DIM))
     implicit = surprise.SVDpp(_DIM, cache_ratings=True, random_state=0)
     rows.append(race.row("svd++", race.surprise("Surprise SVD++", implicit), dim=_DIM))
-    return [*rows, race.row("userreg-bayes", race.myfm(), attributes=False)]
+    return [*rows, race.row("userreg-bayes", race.myfm(), attributes=False, times=False)]
 
 
 def _median(call: Callable[[], object], repeats: int) -> float:

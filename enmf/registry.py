@@ -104,6 +104,7 @@ SCORERS = {
     "with new items": "enmf.hybrid.new_items:WithNewItems",
     "matches": "enmf.hybrid.new_items:Matches",
     "ratings": "enmf.ranking.rating.scorer:Ratings",
+    "sittings": "enmf.ranking.rating.sittings:Sittings",
     "draws": "enmf.ranking.rating.draws:Draws",
     "rating sweep": "enmf.ranking.rating.least_squares:RatingFoldIn",
     "towards zero": "enmf.ranking.rating.least_squares:Pull",

@@ -8,11 +8,13 @@ from sklearn.preprocessing import normalize
 
 from enmf.core.rating.gibbs import GibbsModel
 from enmf.core.settings import setting
+from enmf.core.updating import ledger_of
 from enmf.interactions import Interactions, Side, Vocabulary
 from enmf.interactions.attributes import Attributes
 from enmf.least_squares import LeastSquaresENMF
 from enmf.ranking.lookalikes import Regression
 from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.rating.sittings import Sittings
 from enmf.support.arrays import Floats, Ints, Mask
 
 _MOST_ATTRIBUTES, _SPREAD = 64, 0.3
@@ -29,6 +31,7 @@ class BayesianUserReg(GibbsModel):
         dim: The number of factors. With the bias, one less than a multiple of 16 is fastest.
         history_dim: The number of factors of the ENMF.
         attributes: Whether the log's user and item attributes, if it has any, join the summary.
+        times: Whether a prediction for a given time is corrected by the user's ratings around it.
         burn_in: The first sweeps, which are left out of the mean.
         rank: The number of columns in which the mean of the sweeps' predictions is kept.
         draws: How many of the last sweeps are kept whole, for intervals and `recommend_for`.
@@ -44,6 +47,7 @@ class BayesianUserReg(GibbsModel):
 
     history_dim: int = setting(64, at_least=1, search=[32, 64, 128])
     attributes: bool = setting(True)
+    times: bool = setting(True)
 
     @property
     def lists_new_items(self) -> bool:  # type: ignore[override]
@@ -53,7 +57,9 @@ class BayesianUserReg(GibbsModel):
         return ("user_attributes", "item_attributes") if self.attributes else ()
 
     def make_scorer(self) -> Ratings:
-        return replace(super().make_scorer(), from_attributes=self.attributes)
+        scorer, log = super().make_scorer(), ledger_of(self).log
+        sittings = Sittings.of(self.data, scorer.unclipped, log) if self.times else None
+        return replace(scorer, from_attributes=self.attributes, sittings=sittings)
 
     def most_features(self) -> int:
         return 2 + self.history_dim + _MOST_ATTRIBUTES

@@ -170,7 +170,7 @@ def read_log(flags: Flags, paths: Paths, reading: Mapping[str, Any] | None = Non
 def read_pairs(
     flags: Flags, paths: Paths, reading: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
-    """The user and item of every row of a file, in order and with repeats."""
+    """The user, item and any time of every row of a file, in order and with repeats."""
     return pd.concat(
         [_pairs(flags, one, reading or {}) for one in listed(paths)], ignore_index=True
     )
@@ -191,7 +191,8 @@ def _pairs(flags: Flags, path: Path, reading: Mapping[str, Any]) -> pd.DataFrame
     pairs = pd.DataFrame({"user": users, "item": items})
     if (empty := (pairs.isna() | (pairs == "")).any(axis=1)).any():
         raise InputError(f"{path}: row {empty.argmax() + 1} of the data lacks a user or an item")
-    return pairs
+    times = [name for name in table if name == reading.get("time") or role_of(name) == "time"]
+    return pairs.assign(time=table[times[0]]) if times else pairs
 
 
 def read_ids(flags: Flags, name: str, role: str) -> list[Any] | None:

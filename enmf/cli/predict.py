@@ -32,7 +32,8 @@ def main(flags: Flags) -> None:
     ranker = loading.ranker(flags)
     pairs = inputs.read_pairs(flags, flags.data, ranker.data.reading)
     people = inputs.read_people(flags)
-    table = pairs.assign(score=ranker.predict(pairs, flags.on_unknown, user_attributes=people))
+    scores = ranker.predict(pairs, flags.on_unknown, user_attributes=people)
+    table = pairs[["user", "item"]].assign(score=scores)
     if flags.interval is not None:
         table = table.join(ranker.predict_interval(pairs, flags.interval)[["lower", "upper"]])
     outputs.write(flags, names.added(flags, ranker.data.items, [table]))

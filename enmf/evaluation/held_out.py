@@ -73,6 +73,8 @@ class HeldOut:
     ) -> None:
         """Lists leave out `exclude` and the `consumed` pairs, by default all that were `seen`."""
         self._repeats = repeats
+        self.seconds: Ints | None = None
+        """The times of the pairs that are predicted."""
         self.names, self._user_ids = list(names), users
         self._at_k = {n: metrics.split_name(n) for n in names if n not in metrics.OF_ERRORS}
         shape = len(users), len(items)
@@ -107,6 +109,8 @@ class HeldOut:
             rated = novel if test.rated is None else novel & test.rated
             if not rated.any():
                 raise InputError("rmse and mae need test rows with a rating, and all are blank")
+            if test.times is not None:
+                self.seconds = test.times[rated] // test.ticks_per_second
             self._rated = rows[rated], columns[rated], test.ratings[rated]
         if self._at_k:
             relevant = novel & (rows >= 0) & (True if (wanted := targets(test)) is None else wanted)

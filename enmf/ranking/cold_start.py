@@ -12,6 +12,7 @@ from enmf.interactions import Interactions, Vocabulary
 from enmf.interactions.splits import targets
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import Candidates, TopK
+from enmf.ranking.rating.scorer import predictor
 from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints, Mask
@@ -54,7 +55,8 @@ def by_part(
         known = data.users, data.items, data.seen, exclude, names
         held_out = HeldOut(rows, *known, consumed=data.consumed)
         return held_out.measure(
-            lambda who, some: scorer.top_k(who, some.among(among)), scorer.pairs
+            lambda who, some: scorer.top_k(who, some.among(among)),
+            predictor(scorer, held_out.seconds),
         )
 
     def of_new_users(rows: Interactions) -> Evaluation:

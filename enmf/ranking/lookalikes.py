@@ -112,7 +112,7 @@ class Lookalikes:
             return scorer
         nobody = TrainingSet.without_rows(people.ids, self._data.items)
         unrated = replace(nobody, ratings=np.empty(0, np.float32))
-        return replace(self._scorer, unclipped=scorer, newcomers=unrated)
+        return replace(self._scorer, unclipped=scorer, newcomers=unrated, sittings=None)
 
 
 def can_use_attributes(data: TrainingSet, scorer: Scorer) -> bool:

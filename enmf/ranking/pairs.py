@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from enmf.errors import InputError, Option
-from enmf.interactions import Vocabulary, pair_columns
+from enmf.interactions import Interactions, Vocabulary, pair_columns
 from enmf.interactions.reading.frames import as_frame
+from enmf.interactions.reading.names import role_of
 from enmf.kernels.search import tie_ranks
 from enmf.ranking.conditions import Quotas, Tally, meeting
 from enmf.ranking.lists import RECOMMENDATIONS, as_list, frame_of
@@ -49,8 +50,10 @@ class GivenPairs:
     def scores(self, scorer: Scorer, on_unknown: str) -> Floats:
         if on_unknown not in ("raise", "empty"):
             raise InputError(f"on_unknown must be 'raise' or 'empty', not {on_unknown!r}")
-        if isinstance(scorer, Ratings) or self._known.all():
-            return scorer.pairs(*self.for_ratings())
+        if isinstance(scorer, Ratings):
+            return scorer.pairs(*self.for_ratings(), self.seconds(scorer))
+        if self._known.all():
+            return scorer.pairs(self.users, self.items)
         if on_unknown == "raise":
             first = int(self._known.argmin())
             side = int(self.users[first] >= 0)
@@ -72,9 +75,22 @@ class GivenPairs:
         scores = np.empty(len(places), np.float32)
         scores[strange] = theirs.pairs(places[strange], self.items[strange])
         if not strange.all():
-            rest = pd.DataFrame({"user": self._ids[0], "item": self._ids[1]})[~strange]
+            rest = self.frame[~strange]
             scores[~strange] = GivenPairs(rest, self._data).scores(usual, on_unknown)
         return scores
+
+    def seconds(self, scorer: Ratings) -> Ints | None:
+        """The rows' times, if they have any and the scorer has a use for them."""
+        if scorer.sittings is None or not len(self.users):
+            return None
+        frame, known_as = self.frame, self._data.reading.get("time")
+        if not (names := [one for one in frame if one == known_as or role_of(one) == "time"]):
+            return None
+        rows = {"user": np.arange(len(frame)), "item": 0, "time": frame[names[0]].array}
+        log = Interactions.from_frame(
+            pd.DataFrame(rows), day_first=self._data.reading.get("day_first")
+        )
+        return None if log.times is None else log.times // log.ticks_per_second
 
     def for_ratings(self) -> tuple[Ints, Ints]:
         if not self._known.all():
@@ -96,16 +112,16 @@ class GivenPairs:
         return ordered if any(frame.index.names) else ordered.reset_index(drop=True)
 
     def _within_rules(self, order: Ints, owners: Ints, where: Any, max_per: Any) -> Ints:
-        # By ID, since the table may describe items that the model cannot score.
-        items, codes = Vocabulary.factorize(self._ids[1])
-        table = (stored := self._data.side.item_attributes) and stored.of(items)
+        """An item that the model does not know meets no condition, and is under no limit."""
+        table, items = self._data.item_attributes, self.items
         if (met := meeting(where, table)) is not None:
-            order = order[np.append(met, False)[codes[order]]]
+            order = order[met[items[order]] & (items[order] >= 0)]
         if (quotas := Quotas.of(max_per, table)) is None:
             return order
-        order = order[codes[order] >= 0]
-        parts = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
-        return np.concatenate([one[Tally(quotas).admit(codes[one], len(one))] for one in parts])
+        kept, known = items < 0, order[items[order] >= 0]
+        for rows in np.split(known, np.flatnonzero(np.diff(owners[known])) + 1):
+            kept[rows[Tally(quotas).admit(items[rows], len(rows))]] = True
+        return order[kept[order]]
 
     def _unknown(self) -> str:
         count = np.count_nonzero(~self._known)

@@ -26,7 +26,7 @@ from enmf.ranking.filters import Filters
 from enmf.ranking.lookalikes import Lookalikes, can_use_attributes
 from enmf.ranking.newcomers import newcomers_of
 from enmf.ranking.pairs import GivenPairs
-from enmf.ranking.rating.scorer import Ratings
+from enmf.ranking.rating.scorer import Ratings, predictor
 from enmf.ranking.recent import by_user, joined
 from enmf.ranking.scorers import Scorer, Unsupported
 from enmf.ranking.training_set import TrainingSet
@@ -218,9 +218,8 @@ class Ranker:
             raise InputError(f"level must be above 0 and below 1, such as 0.9, not {level!r}")
         if not isinstance(self.scorer, Ratings):
             raise Unsupported("predicts no ratings, and gives no intervals; userreg-bayes does")
-        bounds = self.scorer.intervals(
-            *GivenPairs(pairs, self.data).for_ratings(), NormalDist().inv_cdf((1 + level) / 2)
-        )
+        given, spreads = GivenPairs(pairs, self.data), NormalDist().inv_cdf((1 + level) / 2)
+        bounds = self.scorer.intervals(*given.for_ratings(), spreads, given.seconds(self.scorer))
         return pd.DataFrame(bounds, getattr(pairs, "index", None))
 
     def similar_items(
@@ -332,7 +331,7 @@ class Ranker:
 
     def measure(self, held_out: HeldOut) -> Evaluation:
         """The metrics, with each user's results and the counts of what was left out."""
-        return held_out.measure(self.scorer.top_k, self.scorer.pairs)
+        return held_out.measure(self.scorer.top_k, predictor(self.scorer, held_out.seconds))
 
     @cached_property
     def comparable_items(self) -> Mask:

@@ -1,12 +1,14 @@
 """Any scorer as a model of ratings: clipped to their scale, and with answers for unknown IDs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from enmf.kernels.search import Candidates, ItemIndex, TopK
+from enmf.ranking.rating.sittings import Sittings
 from enmf.ranking.rating_scale import row_biases
 from enmf.ranking.scorers import Scorer, require_shapes
 from enmf.ranking.training_set import TrainingSet
@@ -28,14 +30,16 @@ class Ratings(Scorer):
     """The users, if they are not those of `data`."""
     from_attributes: bool = False
     """Whether the model has placed the IDs without ratings by their attributes."""
+    sittings: Sittings | None = None
 
     def fallback(self, users: Ints, items: Ints) -> Floats:
         """The mean plus whichever biases are known."""
         user_biases, item_biases = self._padded_biases
         return self.data.scale.restore(user_biases[users] + item_biases[items])
 
-    def pairs(self, users: Ints, items: Ints) -> Floats:
-        return self.data.scale.clip(self._centres(users, items))
+    def pairs(self, users: Ints, items: Ints, seconds: Ints | None = None) -> Floats:
+        """`seconds` are the times at which the ratings are given, if those are known."""
+        return self.data.scale.clip(self._centres(users, items, seconds))
 
     def rows(self, users: Ints) -> Floats:
         rows = self.unclipped.rows(users)
@@ -58,7 +62,9 @@ class Ratings(Scorer):
             )
         return TopK(items, self.data.scale.clip(scores))
 
-    def intervals(self, users: Ints, items: Ints, spreads: float) -> dict[str, Floats]:
+    def intervals(
+        self, users: Ints, items: Ints, spreads: float, seconds: Ints | None = None
+    ) -> dict[str, Floats]:
         """Each pair's `prediction`, and the `lower` and `upper` ratings so many spreads away."""
         scale, known = self.data.scale, (users >= 0) & (items >= 0)
         centres = self._centres(users, items)
@@ -66,6 +72,7 @@ class Ratings(Scorer):
         standardised = scale.standardise(centres[known])
         variances[known] = self.unclipped.variances(users[known], items[known], standardised)
         reach = scale.spread * spreads * np.sqrt(variances)
+        centres = centres if seconds is None else self._centres(users, items, seconds)
         bounds = {"prediction": centres, "lower": centres - reach, "upper": centres + reach}
         return {name: scale.clip(ratings) for name, ratings in bounds.items()}
 
@@ -90,6 +97,8 @@ class Ratings(Scorer):
 
     def check(self, shape: tuple[int, int]) -> None:
         self.unclipped.check(shape)
+        if self.sittings is not None:
+            self.sittings.check(self.data.seen)
         require_shapes(*zip(self.biases or (), [shape[:1], shape[1:]], strict=False))
 
     @cached_property
@@ -98,7 +107,7 @@ class Ratings(Scorer):
         untrained = ~self.data.trained_items
         return untrained if untrained.any() and not self.scores_untrained else None
 
-    def _centres(self, users: Ints, items: Ints) -> Floats:
+    def _centres(self, users: Ints, items: Ints, seconds: Ints | None = None) -> Floats:
         known = (users >= 0) & (items >= 0)
         if not self.scores_untrained:
             known &= (self.newcomers or self.data).trained_users[users] & self.data.trained_items[
@@ -106,6 +115,9 @@ class Ratings(Scorer):
             ]
         ratings = np.empty(len(users), np.float32)
         ratings[known] = self.unclipped.pairs(users[known], items[known])
+        if self.sittings is not None and seconds is not None and known.any():
+            given = users[known], items[known], seconds[known]
+            ratings[known] += self.sittings.changes(self.data, self.unclipped, *given)
         if not known.all():
             ratings[~known] = self.fallback(users[~known], items[~known])
         return ratings
@@ -127,3 +139,8 @@ class Ratings(Scorer):
     @cached_property
     def _alike(self) -> ItemIndex:
         return ItemIndex(np.ones((len(self.data.items), 1), np.float32))
+
+
+def predictor(scorer: Scorer, seconds: Ints | None) -> Callable[[Ints, Ints], Floats]:
+    """`scorer.pairs`, for pairs with these times."""
+    return partial(scorer.pairs, seconds=seconds) if isinstance(scorer, Ratings) else scorer.pairs
