@@ -104,11 +104,11 @@ class Histories:
     def of(cls, log: Interactions, clock: Clock) -> "Histories":
         """Of two events at one time, the later row is the later event."""
         events = unmerged(log if log.liked is None else log.take(log.liked))
-        events = events if events.liked is None else events.take(events.liked)
-        users, items, count = events.user_codes[::-1], events.item_codes[::-1], len(log.users)
+        rows = slice(None, None, -1) if events.liked is None else events.liked.nonzero()[0][::-1]
+        users, items, count = events.user_codes[rows], events.item_codes[rows], len(log.users)
         if clock.ordered:
-            times = clock.ticks(events)[::-1]
-            keys = -times if events.times is None else -events.times[::-1]
+            times = clock.ticks(events)[rows]
+            keys = -times if events.times is None else -events.times[rows]
             starts, order = _by_user(users, count, keys)
             return cls(clock, starts, readonly(items[order], np.int32), times[order])
         # A window over the file's order would favour whatever the file is sorted by.

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from enmf.hybrid.blend import Blend, straight_columns
-from enmf.hybrid.curve import curve
 from enmf.hybrid.quiz import Quiz, among
 from enmf.hybrid.scorer import Blended
 from enmf.hybrid.signals.kinds import Wanted
@@ -80,8 +79,9 @@ def _fitted(scorer: Blended, shown: Examples) -> Blend:
     values, bent = shown.values, ~straight_columns(scorer.signals)
     count, sample = len(bent), slice(_LISTS_FOR_SCALES)
     knees = (np.sort(values[sample], axis=1)[:, -10:].mean(axis=(0, 1)) / 2).clip(1e-6)
-    # A curve is linear in its slope and its lift. The last feature stands for the offset.
-    lifted = curve(values.compress(bent, axis=2), 0, 1, knees[bent])
+    # A `curve` is linear in its slope and its lift. The last feature stands for the offset.
+    lifted = values.compress(bent, axis=2)
+    lifted /= lifted + knees[bent]
     features = np.concatenate([values, lifted, values[..., :1]], axis=2)
     some = features[sample][shown.open[sample]]
     centres, spreads = some.mean(axis=0), some.std(axis=0)

@@ -1,10 +1,12 @@
 """Training on all but a held-out part, to learn the dropout and the blend from that part."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from enmf.hybrid import learning
 from enmf.hybrid.blend import Blend, first_repeat_blend
@@ -29,6 +31,8 @@ _PILOT_USERS, _MARKED_USERS = 1000, 2400
 _ENOUGH_EXAMPLES = 2500
 _ROWS_PER_USER, _MOST_USERS = 30, 20_000  # So that shortlists take about as long as the sweeps.
 
+_thread_pools = functools.cache(ThreadpoolController)
+
 
 class Lesson(NamedTuple):
     dropout: float
@@ -50,17 +54,19 @@ def rehearse(
     if len(quiz.users) < 2 * learning.LEAST_EXAMPLES:
         return Lesson(settings["dropout"], [], {})
     taste, marks = _taste(data, settings, quiz.part(slice(_MARKED_USERS)), choose_dropout)
-    guess = Blended.of(data, taste.factor_scorer(), Counted.of(data, Clock.of(log)))
-    shown = _examples(guess, quiz, marks, rng)
-    if shown is None or (scorer := learning.taught(guess, shown, repeats=False)) is None:
-        return Lesson(taste.dropout, [], {})
-    shares = learning.shares(scorer.blend, shown)
+    # After each small product, BLAS's idle threads would spin on the cores that the kernels need.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        guess = Blended.of(data, taste.factor_scorer(), Counted.of(data, Clock.of(log)))
+        shown = _examples(guess, quiz, marks, rng)
+        if shown is None or (scorer := learning.taught(guess, shown, repeats=False)) is None:
+            return Lesson(taste.dropout, [], {})
+        shares = learning.shares(scorer.blend, shown)
 
-    again = Quiz.of(data, split.test, rng, repeats=True).part(slice(_ENOUGH_EXAMPLES))
-    if len(again.answers) > len(quiz.answers):
-        guess = replace(scorer, repeat_blend=first_repeat_blend(scorer.blend))
-        shown = learning.examples(guess, again, again.lists(guess), rng)
-        scorer = learning.taught(scorer, shown, repeats=True) or scorer
+        again = Quiz.of(data, split.test, rng, repeats=True).part(slice(_ENOUGH_EXAMPLES))
+        if len(again.answers) > len(quiz.answers):
+            guess = replace(scorer, repeat_blend=first_repeat_blend(scorer.blend))
+            shown = learning.examples(guess, again, again.lists(guess), rng)
+            scorer = learning.taught(scorer, shown, repeats=True) or scorer
     return Lesson(taste.dropout, scorer.blends, shares)
 
 

@@ -53,8 +53,9 @@ class Source:
             (room, others, entries, filled),
         )
         used = entries > 0
-        entries = np.sqrt(entries[used] * np.repeat(counts ** -damping[0], filled))
-        return np.concatenate([[0], filled.cumsum()]), others[used], entries
+        entries = entries[used]
+        entries *= np.repeat(counts ** -damping[0], filled)
+        return np.append(0, filled.cumsum()), others[used], np.sqrt(entries, out=entries)
 
     @cached_property
     def _occurrences(self) -> tuple[Ints, Ints, Ints]:
