@@ -20,8 +20,9 @@ catalogue is ranked. A tested user has a history, and an item that training neve
 Only "all purchases" lists items that the user already has.
 """
 
-_SAFETY = """NDCG@100 for one item of each user: the last row on ML-1M, with `holdout="last"`, and a
-random one elsewhere, with `holdout="random"`. One run each, with the paired standard error over
+_SAFETY = """NDCG@100 for one item of each user, with `holdout="random"`, and the lead over
+`enmf-ls`. As in the ENMF paper's split, the item is a random one, or on ML-1M the user's last line
+in the file, which is not in the order of time. One run each, with the paired standard error over
 users. A thin log keeps a random fifth of the rows, or a tenth of the users. "Plain" means that the
 hybrid learned no blend, so that it differs from `enmf-ls` in its dropout and d at most.
 """
@@ -60,8 +61,7 @@ def _thinned(log: Interactions) -> Iterator[tuple[str, Interactions]]:
 
 
 def _lead(name: str, log: Interactions) -> str:
-    by, holdout = ("row", "last") if name == "ml-1m" else ("random", "random")
-    task = Task(name, *log.split_last(by), holdout)
+    task = Task(name, *log.split_last("row" if name == "ml-1m" else "random"), "random")
     hybrid, plain = (task.fitted(model) for model in ("enmf-hybrid", "enmf-ls"))
     own, base = (
         one.measure(one.held_out(task.test, metrics=["ndcg@100"])).per_user["ndcg@100"]

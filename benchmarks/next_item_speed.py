@@ -4,6 +4,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from benchmarks.next_item_tasks import Task, by_date, gowalla, last_row
 from benchmarks.peers import Implicit
 from benchmarks.scale import generated_log, peak_memory
 
-SIZES = 1_000_000, 10_000_000
+SIZES = 200_000, 1_000_000, 10_000_000
 _DIM, _TURNS = 64, 3
 
 _REAL = f"""Medians of {_TURNS} turns at d = {_DIM}. Lists are the top 10; one user's time is the
@@ -22,6 +23,7 @@ mean over 500.
 """
 _GENERATED = """One run each, in a process of its own, on the generated logs of the `scale` suite.
 Memory is the peak of the whole process, with the log and TensorFlow.
+The hybrid is made to keep its blend, which takes longer, even if it gains nothing on such a log.
 """
 _SASREC = """SASRec's figures come from `benchmarks/next_item_sasrec.py`, which has its settings;
 they were not searched. Its curve is `next_item_sasrec_curve.jsonl`, from a run on one thread that
@@ -103,11 +105,11 @@ def _in_new_process(name: str, size: int) -> tuple[float, float]:
         return pool.submit(_fit, name, size).result()
 
 
+@mock.patch("enmf.hybrid.rehearsal._SOME_LEAD", -np.inf)
 def _fit(name: str, size: int) -> tuple[float, float]:
     """The seconds, and the peak in gigabytes."""
-    settings = {"dim": _DIM} | ({"holdout": "last"} if name == "enmf-hybrid" else {})
-    enmf.create(name, **settings).fit(generated_log(200_000), verbose=0)  # Loads the kernels.
-    log, model = generated_log(size), enmf.create(name, **settings)
+    enmf.create(name, dim=_DIM).fit(generated_log(200_000), verbose=0)  # Loads the kernels.
+    log, model = generated_log(size), enmf.create(name, dim=_DIM)
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the generator's peak.
     took = seconds(partial(model.fit, log, verbose=0))
     return took, peak_memory() / 1e9

@@ -18,7 +18,9 @@ def examples(page, language):
     return "".join(found)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/enmf.md", "docs/attributes.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/enmf.md", "docs/hybrid.md", "docs/attributes.md"]
+)
 def test_python_examples(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(examples(page, "python"), {})
