@@ -4,6 +4,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -80,7 +81,8 @@ def _times(task: Task) -> dict[str, str]:
         fits.append([seconds(partial(model.fit, train, verbose=0)) for model in models])
     model, peer = models[0], Implicit(dim=_DIM)
     peer.fit(train, epochs=3, verbose=0)
-    everyone = partial(peer.trained.recommend, np.arange(len(train.users)), peer.matrix)
+    trained: Any = peer.trained
+    everyone = partial(trained.recommend, np.arange(len(train.users)), peer.matrix)
     with one_blas_thread():
         theirs = median_seconds(everyone, _TURNS, warm_up=False)
     users = np.random.default_rng(0).choice(train.users.ids, 500).tolist()

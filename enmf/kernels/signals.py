@@ -28,7 +28,7 @@ Scratch = tuple[Floats, Array, Ints]  # For each item: sums and a mark, left at 
 
 
 @helper
-def _weight(traits: Floats, event: int, rates: Floats, column: int) -> float:
+def _weight(traits: Floats, event: int, rates: Floats, column: int) -> Any:
     decay = np.float32(0)
     for trait in range(traits.shape[1]):
         decay += traits[event, trait] * rates[column, trait]
@@ -43,7 +43,7 @@ def _add(width: Any, table: Floats, row: int, column: int, vector: Any) -> None:
 @helper
 def _add_rows(
     four: Any, table: Table, events: Events, user: int, scratch: Scratch, spare: Floats
-) -> int:
+) -> Any:
     """Add the table's row for each of a user's events to the sums. Returns the items touched."""
     (indptr, columns, values, rates, squared, reach), (starts, items, traits) = table, events
     sums, marks, touched = scratch
