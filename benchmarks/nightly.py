@@ -27,7 +27,8 @@ def run(data_dir: Path) -> list[Row]:
 def month(log: Interactions, data: str, models: list[str], days: int, seeds: int) -> Iterator[Row]:
     assert log.times is not None
     day = _DAY * log.ticks_per_second
-    edges = (int(log.times.max()) // day + 1 - _TEST_DAYS + np.arange(-days, 1)) * day
+    last = int(log.times.max()) // day + 1 - _TEST_DAYS
+    edges = [number * day for number in range(last - days, last + 1)]
     first = log.period(edges[0], edges[1])[0].without_idle_ids()
     each_day = (log.period(start, end)[1].without_idle_ids() for start, end in pairwise(edges))
     news = [rows for rows in each_day if len(rows)]
