@@ -26,8 +26,8 @@ from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
 
 _MOST_TEACHERS, _MOST_HIDDEN, _ASKED_USERS = 30_000, 1000, 500
-_RIDGE, _RIDGE_STEPS = 0.3, 25
-_VOTERS, _SHARPNESS, _LEAST_CANDIDATES, _MOST_COMPARISONS = 30, 4, 3000, 300_000_000
+_RIDGE, _RIDGE_STEPS, _RIDGE_TOLERANCE = 0.3, 25, 1e-2
+_VOTERS, _SHARPNESS, _LEAST_CANDIDATES, _MOST_COMPARISONS = 100, 4, 3000, 300_000_000
 _FIRST_WEIGHTS = np.array([0.55, 0.2], np.float32)  # For parts with a spread of 1.
 _LEAST_DEMAND = 0.05
 
@@ -106,7 +106,7 @@ def _expected(teachers: _Teachers, wanted: Block) -> Floats:
     slopes, _ = linalg.cg(
         operator(lambda x: across @ (features @ x) + _RIDGE * x),
         (across @ (teachers.directions - mean)).ravel(),
-        rtol=1e-2,
+        rtol=_RIDGE_TOLERANCE,
         maxiter=_RIDGE_STEPS,
         M=operator(lambda x: scales * x),
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from enmf.hybrid.signals.kinds import unit
+from enmf.hybrid.signals.likeness import ATTRIBUTES
 from enmf.kernels.cells import Cells
 from enmf.kernels.search import Candidates, TopK, tie_ranks, top_k_in_blocks
 from enmf.ranking.factors import Factors
@@ -14,7 +15,7 @@ from enmf.ranking.scorers import Scorer, require_shapes
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
 
-ATTRIBUTES, NEW_ITEM = "attributes", "new item"
+NEW_ITEM = "new item"
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,6 +83,14 @@ def test_new_users_are_served_from_their_attributes(models, name):
     assert kinds_of(mixed["b"]) == {"coffee"}
 
 
+def test_attributes_are_a_signal_for_known_items_too(models):
+    model = models["blend"]
+    [(user, item, score, _)] = model.recommend(USERS[0], 1).values
+    parts = model.explain(user, item)
+    assert item not in NEW_ITEMS and "attributes" in set(parts["signal"]) & set(model.signal_shares)
+    assert parts["contribution"].sum() == pytest.approx(score, abs=1e-3)
+
+
 def test_attributes_that_cannot_be_used_are_refused(models):
     with pytest.raises(InputError, match="LeastSquaresENMF has not learned from user attributes"):
         models["enmf-ls"].recommend_for(user_attributes=GUESTS)

@@ -10,12 +10,13 @@ from enmf.hybrid.histories import Clock, Histories
 from enmf.hybrid.signals.again import again
 from enmf.hybrid.signals.followers import followers
 from enmf.hybrid.signals.kinds import Signal
+from enmf.hybrid.signals.likeness import likeness
 from enmf.hybrid.signals.neighbours import neighbours
 from enmf.hybrid.signals.source import Source
 from enmf.hybrid.signals.trend import trend
 from enmf.ranking.training_set import TrainingSet
 
-_COUNTERS = followers, neighbours, trend, again
+_COUNTERS = followers, neighbours, trend, again, likeness
 
 
 @dataclass(frozen=True, eq=False)

@@ -157,8 +157,8 @@ class OfPairs(Signal):
 class OfVectors(Signal):
     """The cosine of an item's vector and a user's. The blend keeps these columns linear.
 
-    A user's vector in the first column is their taste times `from_taste`. In each other column it
-    is a weighted sum of the vectors of their history.
+    A user's vector in the first column is their taste times `from_taste`, or 0 if that has no rows.
+    In each other column it is a weighted sum of the vectors of their history.
     """
 
     vectors: Floats
@@ -195,7 +195,9 @@ class OfVectors(Signal):
     def sums(self, people: People) -> Floats:
         out = np.empty((self.columns, len(people.tastes), self.vectors.shape[1]), np.float32)
         # A product for each person, or its last digits would depend on who else is asked for.
-        np.matmul(people.tastes[:, None], self.from_taste, out=out[0, :, None])
+        np.matmul(
+            people.tastes[:, None, : len(self.from_taste)], self.from_taste, out=out[0, :, None]
+        )
         inputs = self.bits, readonly(self.rates), tuple(people.events)
         kernels.weighted_sums(Width(out.shape[2]), *inputs, out[1:])
         return out
