@@ -216,6 +216,8 @@ def test_the_config_rebuilds_the_model(model):
 def test_side_information_is_asked_for_and_used(name, model):
     if not model.side_in_use(TRAIN.side):
         pytest.skip("uses no side information")
+    if name == "enmf-hybrid":
+        pytest.skip("this log is too small for a blend; see tests/attributes")
     if model.requires:
         with pytest.raises(enmf.InputError, match=model.requires[0]):
             trained(name, replace(TRAIN, side=Side()))
