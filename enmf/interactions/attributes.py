@@ -51,8 +51,9 @@ class Attributes:
         """
         earlier = {} if like is None else like.columns
         if keys := [name for name in frame.columns if like and str(name) == like.key]:
-            frame = frame.set_index(keys[0])
-        id_column, frame = _split_ids(frame, role, known, all_new=like is not None)
+            id_column, frame = frame[keys[0]], frame.drop(columns=keys[0])
+        else:
+            id_column, frame = _split_ids(frame, role, known, all_new=like is not None)
         ids, rows = encoded(id_column)
         columns = {
             str(name): read_column(cells, rows, len(ids), earlier.get(str(name)))
@@ -165,10 +166,10 @@ def _split_ids(
         best = [at for at in group if shared[at] == max(shared.values()) > 0]
         if group is unnamed and len(best) > 1 and list(index) != list(columns[0]):
             break
+        if group is named and all_new:  # Or ages, say, might be taken for the known IDs.
+            best = best or named
         if best:
             return candidates[best[0]], frame.iloc[:, [at for at in columns if at != best[0]]]
-    if named and all_new:
-        return candidates[named[0]], frame.iloc[:, [at for at in columns if at != named[0]]]
     if named:
         raise InputError(
             f"none of the IDs in {candidates[named[0]].name!r} is one of the log's {role}s"

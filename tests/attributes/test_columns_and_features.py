@@ -81,3 +81,12 @@ def test_later_rows_add_and_replace_and_other_columns_stay():
 def test_cells_that_do_not_fit_their_column(old, new, message):
     with pytest.raises(InputError, match=message):
         table(table(a=old), "z", a=new)
+
+
+@pytest.mark.parametrize("key", ["person", "user"])
+def test_values_that_look_like_known_ids_do_not_replace_a_new_id(key):
+    known = Vocabulary([30, 40])
+    old = Attributes.from_frame(pd.DataFrame({"person": [30, 40], "age": 1}), "user", known)
+    rows = pd.DataFrame({"age": [30], key: [99]})
+    for frame in rows, rows.set_index(key):
+        assert list(Attributes.from_frame(frame, "user", known, old).ids) == [99]

@@ -147,3 +147,19 @@ def test_shuffled_user_attributes_leave_nearly_the_popular_list(log):
     told = model.recommend_for({"a": []}, 999, user_attributes=GUESTS).set_index("item")["score"]
     usual = model.recommend_for({"a": []}, 999).set_index("item")["score"]
     assert (told / usual).dropna().between(0.8, 1.25).all()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", ["enmf-hybrid", "userreg-bayes"])
+@pytest.mark.parametrize(
+    "cells", [list("wxyz"), [None, None, None, "a b"], [1] * 4, ["! ?"] * 4, [[1.0, 2.0]] * 4]
+)
+def test_attributes_that_tell_nothing_still_give_finite_lists(name, cells):
+    rows = pd.DataFrame({"user": [1, 1, 2, 3], "item": [1, 2, 2, 3], "rating": [5, 3, 4, 1]})
+    users, items = (pd.DataFrame({role: [1, 2, 3, 4], "a": cells}) for role in ("user", "item"))
+    settings = {"history_dim": DIM} if "bayes" in name else {}
+    model = enmf.create(name, dim=DIM, epochs=2, **settings)
+    model.fit(enmf.Interactions.from_frame(rows).with_side(users, items), verbose=0)
+    for lists in model.recommend(1), model.recommend_for(user_attributes=users[3:]):
+        assert 4 in set(lists["item"]) and np.isfinite(lists["score"]).all()
+    assert np.isfinite(model.similar_items()["score"]).all()
