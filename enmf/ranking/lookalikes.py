@@ -78,14 +78,18 @@ class Lookalikes:
             rows, self._items = factors.balanced()
             self._regression = Regression(table, data.seen.counts[users] ** 0.5, rows[users])
             self._items = self._items @ self._regression.slopes.T
+            # Attributes move a prediction away from that for someone of whom nothing is known.
+            rated = np.flatnonzero(data.trained_items)
+            self._items[rated, -1] = scorer.fallback(np.full_like(rated, -1), rated)
         else:
-            # How much likelier than usual each item is to be chosen, times its present popularity.
+            # How much likelier than usual each item is to be chosen, times its popularity.
             choices = data.positives.take_rows(users)
             self._regression = Regression(table, choices.counts.clip(1) ** -0.5, choices.matrix())
             slopes = self._regression.slopes
             lifts = slopes / (slopes[-1] + _CHOOSERS_FOR_A_TASTE / max(len(users), 1))
             lifts[-1] = 1
-            self._items = np.ascontiguousarray(lifts.T * popular.items, np.float32)
+            ever = data.popularity[:, None] / np.count_nonzero(data.trained_users)
+            self._items = np.ascontiguousarray(lifts.T * np.sqrt(popular.items * ever), np.float32)
         self._search = Factors(self._items[:0], self._items)
 
     def read(self, given: Any) -> Attributes:
