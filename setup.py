@@ -57,7 +57,15 @@ setup(
             "setuptools>=70.1",
         ],
         # myFM imports pkg_resources, which later releases of setuptools lack.
-        "benchmark": ["cornac", "implicit", "irspack", "myfm", "scikit-surprise", "setuptools<81"],
+        "benchmark": [
+            "cornac",
+            "implicit",
+            "irspack",
+            "lightfm-next",
+            "myfm",
+            "scikit-surprise",
+            "setuptools<81",
+        ],
     },
     entry_points={"console_scripts": ["enmf = enmf.cli.main:main"]},
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 SUITES = (
     *("ranking", "least_squares", "quality", "command", "rating", "baselines", "calls"),
     *("one_user", "nightly", "server", "scale", "workers", "gpu"),
-    *("next_item", "next_item_signals", "next_item_speed"),
+    *("next_item", "next_item_signals", "next_item_speed", "attributes", "attributes_lightfm"),
 )
 
 
