@@ -342,8 +342,12 @@ class Ranker:
 
     @cached_property
     def popular(self) -> Factors:
-        """What orders the items for someone unknown."""
-        shares = self.data.popularity_now / np.count_nonzero(self.data.trained_users)
+        """What orders the items for someone unknown. A model that only counts keeps its counts."""
+        counts, scorer = self.data.popularity_now, self.scorer
+        ranks = self.task == "ranking"
+        if ranks and isinstance(scorer, Factors) and isinstance(scorer.fold_in, SameRow):
+            counts = scorer.items[:, 0]
+        shares = counts / np.count_nonzero(self.data.trained_users)
         one = np.ones((1, 1), np.float32)
         return Factors(one, shares.astype(np.float32)[:, None], SameRow(one))
 

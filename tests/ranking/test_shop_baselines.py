@@ -34,11 +34,12 @@ def seasons(start, step):
 )
 def test_unknown_users_get_what_is_popular_now(rows, tmp_path):
     assert fitted("trending", rows).recommend("u0", 1, exclude_seen=False)["item"][0] == "hat"
-    fitted("mostpopular", rows).save(tmp_path / "m.keras")
-    ranker = enmf.Ranker.load(tmp_path / "m.keras")
+    for name, best in [("itemknn", "hat"), ("mostpopular", "coat")]:
+        fitted(name, rows).save(tmp_path / "m.keras")
+        ranker = enmf.Ranker.load(tmp_path / "m.keras")
+        assert ranker.recommend("?", 1, on_unknown="popular")["item"][0] == best
+        assert ranker.recommend_for({"guest": []}, 1)["item"][0] == best
     assert ranker.recommend("u0", 1, exclude_seen=False)["item"][0] == "coat"
-    assert ranker.recommend("?", 1, on_unknown="popular")["item"][0] == "hat"
-    assert ranker.recommend_for({"guest": []}, 1)["item"][0] == "hat"
 
 
 def test_positions_that_start_anew_for_each_user_are_no_trend():
