@@ -87,7 +87,8 @@ class MetaPathModel(RatingModel):
         return super().defaults() | defaults
 
     def side_in_use(self, side: Side) -> Collection[str]:
-        return _AND.join(getattr(self, one) for one in self._default_paths(side)).split(_AND)
+        defaults = self._default_paths(side)
+        return _AND.join(getattr(self, one) or defaults[one] for one in defaults).split(_AND)
 
     def path_names(self, role: Role) -> list[str]:
         return getattr(self, f"{role}_paths").split(_AND)
