@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import enmf
+from baselines.ranking import expo_mf
+from baselines.rating.neural import contractive
 from enmf import ops
 from enmf.cli.main import run
 from enmf.core import batches
@@ -51,6 +53,11 @@ def rounded_to_tf32():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("mat_mul", "batch_mat_mul_v2", "batch_mat_mul_v3"):
             patch.setattr(gen_math_ops, name, rounding(getattr(gen_math_ops, name)))
+        # A shared function's trace would miss the rounding, or keep it for later tests.
+        for module, name in [(expo_mf, "_block"), (contractive, "_with_gradient")]:
+            shared = getattr(module, name)
+            fresh = tf.function(shared.python_function, shared.input_signature, autograph=False)
+            patch.setattr(module, name, fresh)
         assert tf.matmul([[1.0001]], [[1.0]]) == 1 == tf.constant([[[1.0001]]]) @ tf.ones([1, 1, 1])
         yield
 
