@@ -52,16 +52,16 @@ def _lists(name: str, train: Interactions) -> list[Row]:
         model.set_weights(model.get_weights())  # So that the index is built anew, and timed.
         model.recommend(k=10)
 
-    def each() -> None:
-        for user in users:
-            model.recommend(user, k=10)
+    def for_one(answerer: enmf.LeastSquaresENMF | enmf.Ranker) -> float:
+        seconds = median_seconds(lambda: [len(answerer.recommend(user, k=10)) for user in users])
+        return seconds / len(users)
 
     def peer_each() -> None:
         for code, history in zip(codes.tolist(), histories, strict=True):
             peer.trained.recommend(code, history)
 
     peer_everyone = partial(peer.trained.recommend, np.arange(len(train.users)), peer.matrix)
-    ours = median_seconds(everyone), median_seconds(each) / len(users)
+    ours = median_seconds(everyone), for_one(model), for_one(model.ranker())
     with one_blas_thread():
         theirs = median_seconds(peer_everyone, 3), median_seconds(peer_each, 3) / len(users)
     # For one user, implicit may gain from BLAS's own threads.
@@ -70,4 +70,5 @@ def _lists(name: str, train: Interactions) -> list[Row]:
     return [
         Row("Top 10, every user", name, ours[0], "implicit", theirs[0], "Index building included"),
         Row("Top 10, one user", name, ours[1], "implicit", single, note),
+        Row("Top 10, one user, from a `Ranker`", name, ours[2], "implicit", single, note),
     ]
