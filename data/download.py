@@ -27,11 +27,19 @@ def cache_dir() -> Path:
 def fetch(download: Download, folder: Path, members: Collection[str]) -> None:
     """Make sure that `folder` holds the checked download and, from an archive, its `members`."""
     import pooch
+    from requests.exceptions import SSLError
 
     target = folder / download.name
     try:
         # pooch renames a download into place only after its checksum has matched.
         pooch.retrieve(download.url, f"sha256:{download.sha256}", download.name, folder)
+    except SSLError:
+        raise InputError(
+            f"could not download {download.url}: its certificate has expired or is not trusted "
+            "here, so trying again will not help. Fetch the file another way, as with "
+            f'curl --insecure --create-dirs --output "{target}" {download.url}, and run this '
+            "again: the file is used only if its checksum is right"
+        ) from None
     except (ValueError, OSError) as error:
         cause = type(error).__name__ if isinstance(error, OSError) else "its checksum is wrong"
         raise InputError(

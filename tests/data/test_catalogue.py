@@ -2,10 +2,13 @@ import functools
 import hashlib
 import http.server
 import io
+import re
 import threading
 import zipfile
+from pathlib import Path
 
 import pytest
+import requests
 
 from data import catalogue
 from data.download import Download
@@ -113,6 +116,17 @@ def test_a_failed_download_says_where_to_put_the_file(site, tmp_path, fault):
 
     target.write_bytes(site.archive)
     assert len(catalogue.load("filmtrust")) == 3 and site.requests == 1
+
+
+def test_a_bad_certificate_gets_advice_that_works(site, tmp_path, monkeypatch):
+    def expired(*arguments, **options):
+        raise requests.exceptions.SSLError("certificate has expired")
+
+    monkeypatch.setattr(requests, "get", expired)
+    with pytest.raises(InputError, match=r"certificate.*curl --insecure") as error:
+        catalogue.load("filmtrust")
+    Path(re.findall('--output "(.*)"', str(error.value))[0]).write_bytes(site.archive)
+    assert len(catalogue.load("filmtrust")) == 3 and site.requests == 0
 
 
 def test_supplied_files_are_checked_by_their_counts(tmp_path):
