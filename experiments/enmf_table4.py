@@ -6,8 +6,8 @@ from experiments.runner.protocols import ENMF, ENMF_BY_TIME
 from experiments.runner.tables import Table
 
 METRICS = [f"{metric}@{k}" for metric in ("hr", "ndcg") for k in (50, 100, 200)]
-PROPOSED = ("enmf-u", "enmf-i", "enmf-a", "enmf-ls")
-NOT_IN_THE_PAPER = dict.fromkeys(["enmf-ls", "ease", "ials"])
+PROPOSED = ("enmf-u", "enmf-i", "enmf-a", "enmf-ls", "enmf-hybrid")
+NOT_IN_THE_PAPER = dict.fromkeys(["enmf-ls", "enmf-hybrid", "ease", "ials"])
 
 PRINTED = {
     "ciao": {
@@ -70,8 +70,9 @@ EXPERIMENT = Table(
     name="enmf_table4",
     title="ENMF, Table 4: top-k accuracy",
     description="One test item a user, ranked among all the items that the user has not seen. "
-    "RI is ENMF-A's mean relative improvement over a baseline. ENMF-LS, EASE and iALS are not in "
-    "the paper. The repository's own results on ML-1M by time come from a copy in which the "
+    "RI is ENMF-A's mean relative improvement over a baseline. ENMF-LS, HybridENMF, EASE and iALS "
+    "are not in the paper. HybridENMF alone reads the times and attributes that a data set has. "
+    "The repository's own results on ML-1M by time come from a copy in which the "
     "timestamps of users 3000 and up are stand-ins that keep each user's order.",
     blocks={one: PRINTED[one.dataset] | NOT_IN_THE_PAPER for one in (*ENMF, *ENMF_BY_TIME)},
     metrics=METRICS,

@@ -59,9 +59,14 @@ EXPERIMENT = Table(
     description="Each run has its own random split, which all models share; on u1 only the "
     "models' seeds differ. The paper copied its rows for the neural and graph models from other "
     "papers. Those of GRALS, GC-MC, sRGCNN and IGMC in its 80/20 column come from the fixed u1 "
-    "split, and stand in that block. The last four rows of each block are not in the paper.",
+    "split, and stand in that block. The last four rows of each block are not in the paper. "
+    "A published schedule is one run, on the first run's split, without the reduction in the note.",
     blocks={protocol: rows | NOT_IN_THE_PAPER for protocol, rows in PRINTED.items()},
     metrics=["rmse"],
+    in_full={
+        Protocol("ml-100k", "u1"): ["srgcnn", "igmc"],
+        Protocol("ml-1m", "90/10"): ["nnmf", "gc-mc"],
+    },
     digits=3,
     proposed=["userreg", "userreg-bayes"],
     columns={"Attributes": lambda block: _WITH_CONTENT},

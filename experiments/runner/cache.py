@@ -22,7 +22,7 @@ from experiments.runner.processor import processor
 logger = logging.getLogger("enmf")
 
 _ROOT = Path(__file__).parents[2]
-_PACKAGES = "enmf", "userreg", "baselines"
+_PACKAGES = "enmf", "userreg", "baselines/ranking", "baselines/rating"
 _ALWAYS = [_ROOT / "enmf", _ROOT / "data"] + [
     Path(__file__).with_name(f"{name}.py") for name in ("measuring", "plans", "protocols")
 ]
@@ -39,13 +39,17 @@ class Record:
 
 
 def write(path: Path, record: Record) -> None:
+    """Small enough to commit: users' own results serve only the t-tests, and keep three digits."""
     run = record.run
     facts = {
         "run": {"values": run.values, "seconds": run.seconds, "curve": run.curve},
         "origin": [record.version, record.command, record.hardware],
         "columns": list(run.per_user.columns),
     }
-    arrays = {"users": run.per_user.index.to_numpy(), "per_user": run.per_user.to_numpy(float)}
+    arrays = {
+        "user_steps": np.diff(run.per_user.index.to_numpy(int), prepend=0),
+        "per_user": np.ascontiguousarray(run.per_user, np.float16),
+    }
     with replacing(path) as draft:
         np.savez_compressed(draft, facts=json.dumps(facts), **arrays)
 
@@ -56,8 +60,9 @@ def read(path: Path) -> Record | None:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             facts = json.loads(arrays["facts"].item())
-            per_user = pd.DataFrame(arrays["per_user"], arrays["users"], facts["columns"])
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            users = arrays["user_steps"].cumsum()
+            per_user = pd.DataFrame(arrays["per_user"], users, facts["columns"], float)
+    except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
         logger.warning("Ignoring %s, which is damaged", path)
         return None
     return Record(Run(per_user=per_user, **facts["run"]), *facts["origin"])
@@ -78,7 +83,8 @@ def version_of(model: type) -> str:
 @functools.cache
 def _code_in(path: Path) -> str:
     files = [path] if path.is_file() else sorted(path.rglob("*.py"))
-    return fingerprint([file.read_bytes() for file in files if not _NO_EFFECT & set(file.parents)])
+    # As text, so that a checkout with other line endings is the same code.
+    return fingerprint([x.read_text("utf-8") for x in files if not _NO_EFFECT & set(x.parents)])
 
 
 @functools.cache

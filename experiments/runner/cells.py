@@ -55,6 +55,8 @@ class Cell:
     """Whether to validate as it trains. It needs `on="validation"`."""
     timed: bool = False
     """Whether time is the point, so that a cached run without a time will not do."""
+    in_full: bool = False
+    """Whether it is one run of the published schedule, whatever the budget."""
 
     def __post_init__(self) -> None:
         if self.on not in ("test", "validation") or (self.curve and self.on == "test"):
@@ -64,7 +66,7 @@ class Cell:
 @dataclass
 class Measured:
     cell: Cell
-    runs: list["Run"] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: str = ""
 

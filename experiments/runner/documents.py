@@ -30,7 +30,7 @@ class Grid:
     rows: Sequence[Sequence[str]]
     caption: str = ""
 
-    def filled(self) -> "Grid":
+    def filled(self) -> Grid:
         """Without the columns that are empty in every row."""
         kept = [at for at in range(len(self.header)) if any(row[at] for row in self.rows)]
         header, *rows = ([row[at] for at in kept] for row in (self.header, *self.rows))

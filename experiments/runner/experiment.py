@@ -35,7 +35,7 @@ class Experiment:
     title: str
     description: str = ""
 
-    def produce(self, job: "Job") -> None:
+    def produce(self, job: Job) -> None:
         raise NotImplementedError
 
     def run(self, options: Options) -> None:

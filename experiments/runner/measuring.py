@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
 from enmf import hparams
 from enmf.errors import InputError
 from enmf.selection.comparison import folder_name
@@ -113,9 +115,13 @@ class Measurer:
         if run.error:
             job.measured.error = run.error
             return
+        if cell.on == "test":
+            run.per_user = run.per_user.filter([*cell.metrics, "ratings"])
+        else:  # Only tables test one model against another.
+            run.per_user = pd.DataFrame()
         origin = job.version, self._command, cache.hardware()
-        job.record = cache.Record(run if options.times else _untimed(run), *origin)
-        cache.write(self._path(job), job.record)
+        cache.write(self._path(job), cache.Record(run if options.times else _untimed(run), *origin))
+        job.record = cache.read(self._path(job))  # Rounded as it will be for a resumed command.
 
     def _path(self, job: _Job) -> Path:
         return self._options.cache_dir / "runs" / f"{job.key}.npz"

@@ -82,7 +82,7 @@ class Options:
     times: bool = True
 
     @classmethod
-    def of(cls, values: flags.FlagValues) -> "Options":
+    def of(cls, values: flags.FlagValues) -> Options:
         for model in values.models or ():
             registry.check_name(model)
         out_dir = _folder(values.out_dir, Path())

@@ -42,7 +42,7 @@ def plan(cell: Cell, options: Options) -> Plan:
         recipe, notes = recipe.with_settings(entry.settings), [entry.note]
         if cell.curve and entry.curve:  # A curve goes on past the best epoch, as the search did.
             recipe = recipe.with_settings({"epochs": max(map(int, entry.curve))})
-        if options.budget == "full":
+        if options.budget == "full" or cell.in_full:
             recipe = recipe.with_settings(entry.full)
             notes.append("" if entry.full else entry.reduction)
         else:
@@ -55,7 +55,8 @@ def plan(cell: Cell, options: Options) -> Plan:
         users = _USERS_OF_SLOW_MODELS
         notes.append(f"on {users:,} users")
     notes = list(filter(None, notes))
-    return Plan(recipe.with_settings(cell.settings), options.runs or runs, users, notes)
+    runs = 1 if cell.in_full else options.runs or runs
+    return Plan(recipe.with_settings(cell.settings), runs, users, notes)
 
 
 def parts_of(split: Split, on: str, users: int | None) -> Parts:

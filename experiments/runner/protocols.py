@@ -56,7 +56,7 @@ class Data:
         self._folder, self._generated = folder, generated
         self._logs: dict[str, Interactions] = {}
 
-    def log(self, dataset: str) -> "Interactions":
+    def log(self, dataset: str) -> Interactions:
         if dataset not in self._logs:
             self._logs[dataset] = self._load(dataset)
         return self._logs[dataset]
@@ -70,7 +70,7 @@ class Data:
         percent = 20 if split == "u1" else int(split.partition("/")[2])
         return splits.rating_split(self.log(dataset), percent / 100, seed)
 
-    def _load(self, dataset: str) -> "Interactions":
+    def _load(self, dataset: str) -> Interactions:
         if not self._generated:
             return catalogue.load(dataset, self._folder)
         from enmf.interactions import generate

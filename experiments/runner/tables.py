@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from enmf.evaluation.metrics import higher_is_better
-from experiments.runner.cells import Cell, Measured, frame_of, model_title, summary
+from experiments.runner.cells import NOT_RUN, Cell, Measured, frame_of, model_title, summary
 from experiments.runner.documents import Bold, Grid
 from experiments.runner.experiment import Experiment, Job
 from experiments.runner.options import NothingSelected
@@ -20,6 +20,7 @@ Printed = Mapping[str, Sequence[float] | float | None]
 Column = Callable[[pd.DataFrame], Mapping[str, str]]
 """An extra column: its text by model, from the CSV rows of one block."""
 
+_IN_FULL = "published_schedule"
 _LEGEND = (
     "A value is the mean ± standard deviation over the runs, followed by the paper's printed value "
     "in brackets. Bold is the best measured here."
@@ -38,6 +39,8 @@ class Table(Experiment):
     proposed: Collection[str] = ()
     """The models that are tested against the best of the others; so is a `module:Class`."""
     columns: Mapping[str, Column] = field(default_factory=dict)
+    in_full: Mapping[Protocol, Collection[str]] = field(default_factory=dict)
+    """The reduced models that also get one run of their published schedule."""
     digits: int = 4
 
     def produce(self, job: Job) -> None:
@@ -54,10 +57,17 @@ class Table(Experiment):
         if not cells:
             raise NothingSelected(f"{self.name} has none of --models on these data sets")
         measured = job.measure(cells)
+        long = [
+            replace(cell, runs=1, in_full=True)
+            for cell in cells
+            if job.options.budget != "full" and cell.model in self.in_full.get(cell.protocol, ())
+        ]
+        in_full = job.measure(long)
         frames, grids = [], []
         for protocol in protocols:
             if block := [one for one in measured if one.cell.protocol == protocol]:
-                frames.append(self._frame(block, self.blocks[protocol]))
+                frame = self._frame(block, self.blocks[protocol])
+                frames.append(_beside(frame, [x for x in in_full if x.cell.protocol == protocol]))
                 grids.append(self._grid(protocol, block, frames[-1]))
         job.write_table(pd.concat(frames), grids, _LEGEND + _MARKS * bool(self.proposed) + _TIMES)
 
@@ -77,6 +87,11 @@ class Table(Experiment):
 
     def _grid(self, protocol: Protocol, block: Sequence[Measured], frame: pd.DataFrame) -> Grid:
         extra = {title: column(frame) for title, column in self.columns.items()}
+        if _IN_FULL in frame:
+            first = frame[frame["metric"] == self.metrics[0]].set_index("model")[_IN_FULL]
+            texts = first.dropna().map(f"{{:.{self.digits}f}}".format)
+            reduced = dict.fromkeys(self.in_full[protocol], NOT_RUN)
+            extra = {"Published schedule": reduced | texts.to_dict()} | extra
         best = {
             metric: values.max() if higher_is_better(metric) else values.min()
             for metric, values in frame.groupby("metric")["value"]
@@ -110,6 +125,16 @@ class Table(Experiment):
         mark = _mark(row, frame) if self._is_proposed(row["model"]) else ""
         text = f"{value or '-'}{mark}{std and f' ± {std}'}{paper and f' ({paper})'}"
         return Bold(text) if row["value"] == best else text
+
+
+def _beside(frame: pd.DataFrame, in_full: Sequence[Measured]) -> pd.DataFrame:
+    """With a column for the results of the published schedules, if the block has any."""
+    if not in_full:
+        return frame
+    values = {one.cell.model: one.runs[0].values for one in in_full if one.runs}
+    rows = zip(frame["model"], frame["metric"], strict=True)
+    column = [values.get(model, {}).get(metric, math.nan) for model, metric in rows]
+    return frame.assign(**{_IN_FULL: column})
 
 
 def _mark(row: Mapping[str, Any], frame: pd.DataFrame) -> str:

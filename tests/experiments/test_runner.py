@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -120,11 +121,12 @@ def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monk
 
 def test_a_version_follows_all_the_code_that_a_run_uses(monkeypatch):
     def version_after_editing(path):
-        read = Path.read_bytes
+        def edited(file, *options, **named):
+            return read(file, *options, **named) + "#" * file.as_posix().endswith(path)
+
+        read = Path.read_text
         with monkeypatch.context() as patch:
-            patch.setattr(
-                Path, "read_bytes", lambda x: read(x) + b"#" * x.as_posix().endswith(path)
-            )
+            patch.setattr(Path, "read_text", edited)
             cache._code_in.cache_clear()
             return cache.version_of(registry.model_class("bpr"))
 
@@ -135,7 +137,16 @@ def test_a_version_follows_all_the_code_that_a_run_uses(monkeypatch):
         "data/splits.py",
     ]
     assert len({version_after_editing(path) for path in [*used, "nothing"]}) == 5
-    assert version_after_editing("cli/train.py") == version_after_editing("nothing")
+    unused = ["cli/train.py", "baselines/rating/neural/igmc.py", "nothing"]
+    assert len(set(map(version_after_editing, unused))) == 1
+
+
+def test_a_copied_cache_gives_the_same_table_without_training(run, trained, tmp_path):
+    flags = "--models=mostpopular,enmf-ls", "--runs=2"
+    first = run(*flags)
+    shutil.copytree(tmp_path / "cache/runs", tmp_path / "elsewhere/runs")
+    pd.testing.assert_frame_equal(run(*flags, f"--cache_dir={tmp_path / 'elsewhere'}"), first)
+    assert len(trained) == 4 and 0 <= first.loc["enmf-ls", "p_value"] <= 1
 
 
 def test_a_failed_cell_is_written_beside_the_others(run, store, tmp_path):
@@ -152,6 +163,23 @@ def test_a_reduction_is_named_and_the_full_budget_undoes_it(run, store, trained)
     assert run(f"--models={TOY}", "--budget=full")["note"].item() == ""
     assert [recipe.settings["epochs"] for recipe, _ in trained] == [1] + [2] * 5
     assert "chosen on the paper split" in run(f"--models={TOY}", "--split=time")["note"].item()
+
+
+def test_a_published_schedule_runs_once_and_stands_beside_the_reduced_one(
+    run, store, trained, tmp_path
+):
+    store(TOY, settings={"epochs": 1}, reduction="1 epoch of 2", full={"epochs": 2})
+    blocks, in_full = {CIAO: {"mostpopular": None, TOY: 0.5}}, {CIAO: [TOY]}
+    table = Table(name="table", title="A", blocks=blocks, metrics=["hr@50"], in_full=in_full)
+    run(f"--models={TOY}", "--cached_only", experiment=table)
+    assert (tmp_path / "table.md").read_text().count("not run") == 2
+
+    rows = run(f"--models=mostpopular,{TOY}", "--runs=2", experiment=table)
+    assert [r.settings["epochs"] for r, _ in trained if r.kind is Toy] == [1, 1, 2]
+    assert "Published schedule" in (tmp_path / "table.md").read_text()
+    whole = run(f"--models={TOY}", "--runs=1", "--budget=full", experiment=table)
+    assert rows["published_schedule"].dropna().to_dict() == whole["value"].to_dict()
+    assert len(trained) == 5
 
 
 def test_an_untimed_run_never_gives_a_time(run, store, trained):
