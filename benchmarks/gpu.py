@@ -58,7 +58,9 @@ def _fits(name: str, log: Interactions) -> dict[str, str]:
     return {
         "Model": name,
         "Difference": f"{difference:.1e}",
-        "Repeats": "yes" if all(map(np.array_equal, model.weights, again.weights)) else "no",
+        "Repeats": "yes"
+        if all(map(np.array_equal, model.weights, again.weights, strict=True))
+        else "no",
         "Epoch, kernels": f"{cpu_epoch:.3g} s",
         "Epoch, device": f"{epoch:.3g} s",
         "Fit, kernels": f"{cpu_fit:.3g} s",

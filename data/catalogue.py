@@ -2,13 +2,11 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from data.download import Download, cache_dir, fetch
 from enmf.errors import InputError, Option
-
-if TYPE_CHECKING:
-    from enmf.interactions import Interactions
+from enmf.interactions import Interactions
 
 Folder = str | Path | None
 
@@ -111,7 +109,7 @@ DATA_SETS = {
 NAMES = tuple(DATA_SETS)
 
 
-def load(name: str, data_dir: Folder = None) -> "Interactions":
+def load(name: str, data_dir: Folder = None) -> Interactions:
     """A data set as the papers filtered it, with its side information.
 
     Its files are read from `data_dir/name`; without `data_dir` they are downloaded once.

@@ -77,7 +77,7 @@ def read_log(path: Path, **options: Any) -> Interactions:
     log = Interactions.read(path, **options)
     try:
         users, items = (ids.ids.astype(np.int64) for ids in (log.users, log.items))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"{path} is not the publisher's file: its IDs are not numbers") from None
     return replace(log, users=Vocabulary(users), items=Vocabulary(items))
 
@@ -91,7 +91,7 @@ def _matlab(path: Path, key: str, names: str) -> pd.DataFrame:
 
     try:
         return _named(pd.DataFrame(loadmat(path)[key].astype(np.int64)), names, path)
-    except (MatReadError, OSError, ValueError, LookupError, zlib.error):
+    except MatReadError, OSError, ValueError, LookupError, zlib.error:
         raise InputError(f"{path} is damaged, or has no matrix {key!r} of {names}") from None
 
 

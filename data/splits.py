@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from data import catalogue
 from enmf.errors import InputError
-
-if TYPE_CHECKING:
-    from enmf.interactions import Interactions
+from enmf.interactions import Interactions
 
 _VALIDATION_SHARE = 0.1
 
@@ -21,20 +18,20 @@ class Split:
     on `test` trains on `final_train`: `train`, with `validation` put back if the protocol does so.
     """
 
-    train: "Interactions"
-    validation: "Interactions"
-    test: "Interactions"
+    train: Interactions
+    validation: Interactions
+    test: Interactions
     put_back: bool = True
 
     @property
-    def final_train(self) -> "Interactions":
+    def final_train(self) -> Interactions:
         return self.train.concat(self.validation) if self.put_back else self.train
 
-    def __iter__(self) -> Iterator["Interactions"]:
+    def __iter__(self) -> Iterator[Interactions]:
         return iter((self.train, self.validation, self.test))
 
 
-def ranking_split(name: str, log: "Interactions", split: str = "paper", seed: int = 0) -> Split:
+def ranking_split(name: str, log: Interactions, split: str = "paper", seed: int = 0) -> Split:
     """One test item and one validation item a user, for the ENMF paper's tables.
 
     "paper" is the split that matches the printed numbers: the user's last row on ML-1M, a random
@@ -50,7 +47,7 @@ def ranking_split(name: str, log: "Interactions", split: str = "paper", seed: in
     return Split(*rest.split_last(by, seed + 1), test, put_back=split == "paper")
 
 
-def rating_split(log: "Interactions", test_share: float = 0.1, seed: int = 0) -> Split:
+def rating_split(log: Interactions, test_share: float = 0.1, seed: int = 0) -> Split:
     """A random share of the ratings for testing, and a tenth of the others for validation."""
     return _with_validation(*log.split_random(test_share, seed), seed)
 
@@ -65,13 +62,13 @@ def gowalla_split(data_dir: catalogue.Folder, seed: int = 0) -> Split:
     return _with_validation(*_published("gowalla", data_dir, "test.txt", 217_242, "lists"), seed)
 
 
-def _with_validation(rest: "Interactions", test: "Interactions", seed: int) -> Split:
+def _with_validation(rest: Interactions, test: Interactions, seed: int) -> Split:
     return Split(*rest.split_random(_VALIDATION_SHARE, seed + 1), test)
 
 
 def _published(
     name: str, data_dir: catalogue.Folder, test_file: str, size: int, format: str
-) -> tuple["Interactions", "Interactions"]:
+) -> tuple[Interactions, Interactions]:
     """A data set's rows outside and inside a file of test pairs."""
     import numpy as np
 

@@ -30,7 +30,7 @@ class InputError(ValueError):
     Its parts are text, options and earlier errors: `InputError("choose with ", Option("sheet"))`.
     """
 
-    def __init__(self, *parts: "str | Option | InputError") -> None:
+    def __init__(self, *parts: str | Option | InputError) -> None:
         nested = (part.args if isinstance(part, InputError) else [part] for part in parts)
         super().__init__(*(one for group in nested for one in group))
 

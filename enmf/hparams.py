@@ -38,7 +38,7 @@ def _value(text: str) -> Any:
     for read in (int, float, _unquoted):
         try:
             return read(text)
-        except (ValueError, SyntaxError):
+        except ValueError, SyntaxError:
             continue
     return _WORDS.get(text.lower(), text)
 

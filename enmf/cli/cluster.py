@@ -25,7 +25,7 @@ def define(flags: Flags) -> None:
     flags.add_choice("strategy", text, ["auto", "mirrored", "cluster", "none"])
 
 
-def join(flags: Flags) -> "Replicas":
+def join(flags: Flags) -> Replicas:
     """Wait for all workers. TensorFlow allows that only before its first operation."""
     import tensorflow as tf
 
@@ -60,7 +60,7 @@ def join(flags: Flags) -> "Replicas":
 
 
 @contextlib.contextmanager
-def watching(replicas: "Replicas") -> Iterator[None]:
+def watching(replicas: Replicas) -> Iterator[None]:
     """Report a lost worker in one line, and let no worker leave before the chief has finished."""
     import tensorflow as tf
 

@@ -23,7 +23,7 @@ def check_name(name: str) -> None:
         sys.path.append("")
 
 
-def ranker(flags: Flags) -> "enmf.Ranker":
+def ranker(flags: Flags) -> enmf.Ranker:
     _import_own_class(flags)
     return enmf.Ranker.load(flags.load)
 

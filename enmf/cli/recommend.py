@@ -72,7 +72,7 @@ def main(flags: Flags) -> None:
     outputs.write(flags, names.added(flags, ranker.data.items, lists))
 
 
-def _for_users(flags: Flags, ranker: "Ranker", options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+def _for_users(flags: Flags, ranker: Ranker, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
     data = ranker.data
     users: Any = inputs.read_ids(flags, "users", "user")
     if flags.recent is not None:
@@ -93,9 +93,7 @@ def _for_users(flags: Flags, ranker: "Ranker", options: dict[str, Any]) -> Itera
         yield ranker.recommend(block, on_unknown=flags.on_unknown, **options)
 
 
-def _for_newcomers(
-    flags: Flags, ranker: "Ranker", options: dict[str, Any]
-) -> Iterator[pd.DataFrame]:
+def _for_newcomers(flags: Flags, ranker: Ranker, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
     if flags.history is not None:
         if (ranker.data.items.encode(flags.history) < 0).all():
             logger.warning("No item of --history is known, so these are the popular ones")

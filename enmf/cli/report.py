@@ -1,7 +1,5 @@
 """What `train` and `compare` show of their results: in the terminal, and as a page."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -18,18 +18,16 @@ import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from absl import flags
 
 from enmf.errors import InputError, Option
 
-Values = TypeVar("Values", bound=flags.FlagValues)
-
 HELP = frozenset({"-h", "-help", "--help", "--helpfull", "--helpshort"})
 
 
-def run(
+def run[Values: flags.FlagValues](
     main: Callable[[Values], None],
     flag_values: Values,
     arguments: Sequence[str],

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +23,7 @@ _ID_COLUMNS = ("user", "item", "similar")
 _TEXT = pa.large_string()
 _FORMULA = r"(?s)^\s*(=|[-+@].*[(|!])"
 
-Frames: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
+type Frames = pd.DataFrame | Iterable[pd.DataFrame]
 """A frame, or one or more blocks of rows with the same columns."""
 
 

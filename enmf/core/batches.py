@@ -34,7 +34,7 @@ class Batches:
     steps: int
     source: Iterable[Any]
 
-    def __add__(self, later: "Batches") -> "Batches":
+    def __add__(self, later: Batches) -> Batches:
         return Batches(self.steps + later.steps, itertools.chain(self.source, later.source))
 
 
@@ -144,7 +144,9 @@ class Step:
     def traced(self, compiled: bool) -> Any:
         """The function for arrays of any lengths."""
         shapes = ([None, *one.shape[1:]][: one.ndim] for one in _arrays(self._batch))
-        specs = map(tf.TensorSpec, shapes, [one.dtype for one in self.tensors(self._batch)])
+        specs = map(
+            tf.TensorSpec, shapes, [one.dtype for one in self.tensors(self._batch)], strict=True
+        )
         function = tf.function(self.__call__, autograph=False, jit_compile=compiled)
         return function.get_concrete_function(*specs)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +13,10 @@ from enmf.ranking.scorers import Scorer
 from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
 
-Hook = TypeVar("Hook", bound=Callable[..., Any])
-
 _MOST_WORK = 2e14  # Multiply-adds: a few hours on a small CPU.
 
 
-def derived(hook: Hook) -> Hook:
+def derived[Hook: Callable[..., Any]](hook: Hook) -> Hook:
     """Marks a base class's form of a hook, which follows from the other hooks."""
     vars(hook)["is_derived"] = True
     return hook

@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, ClassVar, Concatenate, Self
 
 import keras
 import numpy as np
@@ -32,18 +32,14 @@ from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints
 from enmf.support.imports import require_tensorflow_backend
 
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 FilePath = str | os.PathLike[str]
 
 
-def _handed_to_ranker(
+def _handed_to_ranker[**Arguments, Value](
     call: Callable[Concatenate[Ranker, Arguments], Value],
-) -> Callable[Concatenate["Recommender", Arguments], Value]:
+) -> Callable[Concatenate[Recommender, Arguments], Value]:
     @functools.wraps(call)
-    def hand_over(
-        self: "Recommender", /, *given: Arguments.args, **named: Arguments.kwargs
-    ) -> Value:
+    def hand_over(self: Recommender, /, *given: Arguments.args, **named: Arguments.kwargs) -> Value:
         return call(self.ranker(), *given, **named)
 
     return hand_over
@@ -219,7 +215,7 @@ class Recommender(Declaring, keras.Model):
         gradients = list(map(optimizers.summed_by_row, gradients)) if repeats else gradients
         self.optimizer.apply(gradients, learning)
 
-    def cached(self, name: str, compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, name: str, compute: Callable[[], Value]) -> Value:
         """`compute()`, remembered until a weight changes."""
         with self._state.lock:
             return self._state.cache.get(name, compute)

@@ -66,7 +66,7 @@ class Resume(keras.callbacks.Callback):
             with np.load(content, allow_pickle=False) as arrays:
                 self._saved = saved = dict(arrays)
             epoch = int(saved["epoch"])
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile:
             self._saved = None
             logger.warning("The checkpoint %s is damaged, so training starts again", self._path)
             return

@@ -8,14 +8,12 @@ changed only if its address has.
 import ctypes
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from enmf.ops.private_names import read_together
-
-Value = TypeVar("Value")
 
 _inside_capsule = ctypes.PYFUNCTYPE(
     ctypes.POINTER(ctypes.c_size_t), ctypes.py_object, ctypes.c_char_p
@@ -51,7 +49,7 @@ class Cache:
         self._weights, self._snapshot = weights, Snapshot([])
         self._results: dict[str, Any] = {}
 
-    def get(self, name: str, compute: Callable[[], Value]) -> Value:
+    def get[Value](self, name: str, compute: Callable[[], Value]) -> Value:
         if not self._snapshot.is_current():
             self._results, self._snapshot = {}, Snapshot([])
         if name not in self._results:

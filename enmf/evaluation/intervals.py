@@ -24,26 +24,26 @@ class Estimate:
     effects: pd.Series
 
     @classmethod
-    def of_mean(cls, sums: pd.Series, counts: pd.Series | None = None) -> "Estimate":
+    def of_mean(cls, sums: pd.Series, counts: pd.Series | None = None) -> Estimate:
         """The mean over rows, from each user's sum and number of rows; by default one row each."""
         total = len(sums) if counts is None else counts.sum()
         mean = float(sums.sum() / total)
         return cls(mean, (sums - mean * (1 if counts is None else counts)) / total)
 
     @classmethod
-    def average(cls, estimates: Sequence["Estimate"]) -> "Estimate":
+    def average(cls, estimates: Sequence[Estimate]) -> Estimate:
         """Of several periods or runs, with equal weights."""
         effects = pd.concat([one.effects for one in estimates]).groupby(level=0).sum()
         return cls(sum(one.value for one in estimates) / len(estimates), effects / len(estimates))
 
-    def root(self) -> "Estimate":
+    def root(self) -> Estimate:
         root = math.sqrt(self.value)
         return Estimate(root, self.effects / (2 * root or 1))
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.effects.sub(other.effects, fill_value=0))
 
-    def __truediv__(self, other: "Estimate") -> "Estimate":
+    def __truediv__(self, other: Estimate) -> Estimate:
         ratio = self.value / other.value
         return Estimate(ratio, self.effects.sub(ratio * other.effects, fill_value=0) / other.value)
 

@@ -25,13 +25,13 @@ class Blend:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, labels: tuple[str, ...], curves: Any, offset: float = 0.0) -> "Blend":
+    def of(cls, labels: tuple[str, ...], curves: Any, offset: float = 0.0) -> Blend:
         """With the given curves, but for the one that puts items without a history last."""
         curves = np.array(curves, np.float32)
         curves[:, np.equal(labels, NO_HISTORY)] = [[_SLOPE_OF_NO_HISTORY], [0], [1]]
         return cls(labels, curves, offset)
 
-    def aligned(self, labels: tuple[str, ...]) -> "Blend":
+    def aligned(self, labels: tuple[str, ...]) -> Blend:
         """For the signals of another log. A column that this blend has not met adds nothing."""
         if labels == self.labels:
             return self

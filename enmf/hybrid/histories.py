@@ -51,7 +51,7 @@ class Events(NamedTuple):
     traits: Floats
     """For each event, what each field of `Weighing` acts on."""
 
-    def apart(self) -> "Events":
+    def apart(self) -> Events:
         """Each event as a user of its own, with the weights that it has here."""
         return self._replace(starts=np.arange(len(self.items) + 1))
 
@@ -69,14 +69,14 @@ class Clock:
     """The median age of an event at the end, in ticks. All half-lives are shares of it."""
 
     @classmethod
-    def of(cls, log: Interactions) -> "Clock":
+    def of(cls, log: Interactions) -> Clock:
         if log.times is None or log.times.min() == (end := int(log.times.max())):
             return cls(ordered=False, dated=False)
         ages = end - log.times[:: 1 + len(log) // 1_000_000]
         unit = float(np.median(ages) or ages.mean() or 1)
         return cls(True, has_dates(log), log.ticks_per_second, end, unit)
 
-    def until_end_of(self, log: Interactions) -> "Clock":
+    def until_end_of(self, log: Interactions) -> Clock:
         """The same time scales, for another stretch of the log."""
         if not self.ordered or log.times is None:
             return self
@@ -101,7 +101,7 @@ class Histories:
     times: Ints | None
 
     @classmethod
-    def of(cls, log: Interactions, clock: Clock) -> "Histories":
+    def of(cls, log: Interactions, clock: Clock) -> Histories:
         """Of two events at one time, the later row is the later event."""
         events = unmerged(log if log.liked is None else log.take(log.liked))
         rows = slice(None, None, -1) if events.liked is None else events.liked.nonzero()[0][::-1]
@@ -117,7 +117,7 @@ class Histories:
         starts, order = _by_user(users, count, keys)
         return cls(clock, starts, readonly(items[order], np.int32), None)
 
-    def after(self, earlier: "Histories", users: Ints) -> "Histories":
+    def after(self, earlier: Histories, users: Ints) -> Histories:
         """These histories, each put in front of that of one of `earlier`'s users; -1 is nobody."""
         counts = earlier._counts(users) * (users >= 0)
         places = earlier._places(users, counts)

@@ -39,7 +39,7 @@ class _Teachers(NamedTuple):
     features: Block
     directions: Floats
 
-    def part(self, rows: Ints) -> "_Teachers":
+    def part(self, rows: Ints) -> _Teachers:
         return _Teachers(self.codes[rows], self.features[rows], self.directions[rows])
 
 

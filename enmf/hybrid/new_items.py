@@ -102,10 +102,10 @@ class WithNewItems(Scorer):
         best = np.arange(len(users))[:, None], order[:, : old.items.shape[1]]
         return TopK(items[best], scores[best])
 
-    def for_newcomers(self, newcomers: TrainingSet) -> "WithNewItems":
+    def for_newcomers(self, newcomers: TrainingSet) -> WithNewItems:
         return self._for(newcomers, self.usual.for_newcomers(newcomers))
 
-    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> "WithNewItems":
+    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> WithNewItems:
         return self._for(both, self.usual.with_recent(users, recent, both))
 
     def vectors(self) -> Factors:
@@ -161,7 +161,7 @@ class WithNewItems(Scorer):
         return factors
 
     @cached_property
-    def _new(self) -> "_Matched":
+    def _new(self) -> _Matched:
         return _Matched(self.matches, self.factors.users, self.data.positives)
 
     @cached_property
@@ -175,7 +175,7 @@ class WithNewItems(Scorer):
     def _is_old(self) -> Any:
         return self.places < 0
 
-    def _for(self, people: TrainingSet, usual: Scorer) -> "WithNewItems":
+    def _for(self, people: TrainingSet, usual: Scorer) -> WithNewItems:
         scorer = replace(self, data=people, usual=usual)
         vars(scorer).update(places=self.places, _is_old=self._is_old)
         return scorer

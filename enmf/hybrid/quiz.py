@@ -27,7 +27,7 @@ class Quiz:
     @classmethod
     def of(
         cls, data: TrainingSet, held: Interactions, rng: np.random.Generator, *, repeats: bool
-    ) -> "Quiz":
+    ) -> Quiz:
         """With `repeats`, the lists may hold what users already have."""
         held = held if (wanted := targets(held)) is None else held.take(wanted)
         # Without times a pair is held out whole, so a view never leads to a purchase.
@@ -39,7 +39,7 @@ class Quiz:
         answers = Cells.from_pairs(users[fair], items[fair], data.shape)
         return cls(rng.permutation(np.flatnonzero(answers.counts)), answers, excluded, repeats)
 
-    def part(self, users: slice) -> "Quiz":
+    def part(self, users: slice) -> Quiz:
         return replace(self, users=self.users[users])
 
     def lists(self, scorer: Scorer) -> Ints:

@@ -63,7 +63,7 @@ class Blended(Scorer):
     @classmethod
     def of(
         cls, data: TrainingSet, factors: Factors, counted: Counted, blends: Sequence[Blend] = ()
-    ) -> "Blended":
+    ) -> Blended:
         """From ENMF's factors and the other signals. Without blends, it gets a first guess."""
         assert isinstance(factors.fold_in, WholeDataFoldIn)
         signals = *taste(factors.fold_in, counted.histories.clock), *counted.signals
@@ -134,10 +134,10 @@ class Blended(Scorer):
         self._in_blocks(users, fill)
         return lists
 
-    def for_newcomers(self, newcomers: TrainingSet) -> "Blended":
+    def for_newcomers(self, newcomers: TrainingSet) -> Blended:
         return self._for(newcomers, Histories.of(newcomers.log, self.histories.clock))
 
-    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> "Blended":
+    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> Blended:
         latest = Histories.of(recent.log, self.histories.clock)
         return self._for(both, latest.after(self.histories, users))
 
@@ -203,7 +203,7 @@ class Blended(Scorer):
                 plan.angles.append((signal, curves, panels.reshape(-1, kernels.PANEL)))
         return plan
 
-    def _for(self, people: TrainingSet, histories: Histories) -> "Blended":
+    def _for(self, people: TrainingSet, histories: Histories) -> Blended:
         scorer = replace(
             self, data=people, taste=self.taste.for_newcomers(people), histories=histories
         )

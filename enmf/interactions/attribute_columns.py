@@ -40,7 +40,7 @@ class Labels:
     def by_label(self) -> sparse.csr_array:
         return self.cells.T.tocsr()
 
-    def take(self, rows: Ints) -> "Labels":
+    def take(self, rows: Ints) -> Labels:
         """Row -1 is empty. A label that none of the rows has is gone."""
         cells = selector(rows, self.cells.shape[0]) @ self.cells
         used = np.flatnonzero(np.bincount(cells.indices, minlength=len(self.labels)))
@@ -51,7 +51,7 @@ class Labels:
         """`cells`, with a column for each of these labels."""
         return self.cells @ selector(labels.codes_of(self.labels), len(labels))
 
-    def stacked(self, below: "Labels") -> "Labels":
+    def stacked(self, below: Labels) -> Labels:
         labels = self.labels.extended(below.labels)
         cells = sparse.vstack([self.coded_by(labels), below.coded_by(labels)], "csr")
         return replace(self, labels=labels, cells=cells)
@@ -77,10 +77,10 @@ class Numbers:
         found, codes = Vocabulary.factorize(self.values)
         return Labels(found, selector(codes, len(found)))
 
-    def take(self, rows: Ints) -> "Numbers":
+    def take(self, rows: Ints) -> Numbers:
         return replace(self, values=np.append(self.values, np.nan)[rows])
 
-    def stacked(self, below: "Numbers") -> "Numbers":
+    def stacked(self, below: Numbers) -> Numbers:
         return replace(self, values=np.concatenate([self.values, below.values]))
 
     def to_arrays(self) -> dict[str, Array]:
@@ -98,10 +98,10 @@ class Vectors:
     def filled(self) -> Mask:
         return np.count_nonzero(self.values, axis=1) > 0
 
-    def take(self, rows: Ints) -> "Vectors":
+    def take(self, rows: Ints) -> Vectors:
         return Vectors(selector(rows, len(self.values)) @ self.values)
 
-    def stacked(self, below: "Vectors") -> "Vectors":
+    def stacked(self, below: Vectors) -> Vectors:
         return Vectors(np.vstack([self.values, below.values]))
 
     def to_arrays(self) -> dict[str, Array]:
@@ -242,7 +242,7 @@ def _vector(cell: Any) -> Array | None:
             parts = cell.strip()[1:-1].replace(",", " ").split()
             cell = np.array(parts, float if "." in cell else int)
         vector = np.asarray(cell if isinstance(cell, list | tuple | np.ndarray) else ())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return vector if vector.ndim == 1 and len(vector) > 1 and vector.dtype.kind in "if" else None
 
@@ -251,7 +251,7 @@ def _numbers(cells: pd.Series, rows: Ints, size: int, dates: bool) -> Numbers | 
     if dates := dates or cells.dtype.kind == "M":
         try:
             values: Any = unix_times(cells.mask(_blank(cells)))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
     elif (values := _quantities(cells)) is None:
         return None

@@ -43,8 +43,8 @@ class Attributes:
 
     @classmethod
     def from_frame(
-        cls, frame: pd.DataFrame, role: str, known: Vocabulary, like: "Attributes | None" = None
-    ) -> "Attributes":
+        cls, frame: pd.DataFrame, role: str, known: Vocabulary, like: Attributes | None = None
+    ) -> Attributes:
         """`known` holds the log's IDs, which tell the ID column where its name does not.
 
         Rows that are to join the table `like` are read as it was, and may all be of new IDs.
@@ -73,17 +73,17 @@ class Attributes:
         """Which IDs have a value in any column."""
         return np.logical_or.reduce([column.filled for column in self.columns.values()])
 
-    def of(self, ids: Vocabulary) -> "Attributes":
+    def of(self, ids: Vocabulary) -> Attributes:
         """A row for each of `ids`, which is empty if there is none here, and nothing else."""
         if ids == self.ids:
             return self
         rows = self.ids.codes_of(ids)
         return replace(self, ids=ids, columns={k: v.take(rows) for k, v in self.columns.items()})
 
-    def only(self, kept: Mask) -> "Attributes":
+    def only(self, kept: Mask) -> Attributes:
         return self.of(Vocabulary.trusted(self.ids.ids[kept]))
 
-    def updated(self, later: "Attributes") -> "Attributes":
+    def updated(self, later: Attributes) -> Attributes:
         """With the rows of a later table, in place of any earlier. Columns that it lacks stay."""
         ids, columns = self.ids.extended(later.ids), dict(self.columns)
         ours, theirs = self.ids.codes_of(ids), later.ids.codes_of(ids)
@@ -121,7 +121,7 @@ class Attributes:
         return arrays | {"names": np.array(json.dumps([self.key, *self.columns]))}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Attributes":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Attributes:
         key, *names = json.loads(arrays["names"].item())
         ids = Vocabulary.from_arrays(under("0.", arrays))
         columns = {

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from enmf.interactions.repeats import Log, merged, unmerged
-from enmf.interactions.rows import Repeats, picked
+from enmf.interactions.repeats import merged, unmerged
+from enmf.interactions.rows import Repeats, Rows, picked
 from enmf.interactions.splits import times_of
 from enmf.support.arrays import Ints, Mask
 
 
-def cut(log: Log, start: int | Ints) -> tuple[Log, Log]:
+def cut[Log: Rows](log: Log, start: int | Ints) -> tuple[Log, Log]:
     """(The events before `start`, those from then on). It is a tick, or one for each user."""
 
     def is_late(times: Ints, users: Ints) -> Mask:
@@ -30,7 +30,7 @@ def cut(log: Log, start: int | Ints) -> tuple[Log, Log]:
     return _spliced(log, repeats, late, early, spanning), after
 
 
-def _spliced(log: Log, repeats: Repeats, late: Mask, early: Mask, spanning: Log) -> Log:
+def _spliced[Log: Rows](log: Log, repeats: Repeats, late: Mask, early: Mask, spanning: Log) -> Log:
     """The rows that are not `late`, and among them `spanning`: the late pairs' `early` events.
 
     Each row of `spanning` was an event of `repeats`, and goes to the place that this had.

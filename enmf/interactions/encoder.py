@@ -4,7 +4,7 @@ An encoder follows from its table alone, so a model file needs to hold nothing b
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +13,7 @@ from enmf.interactions.attribute_columns import Labels, Numbers, Vectors
 from enmf.interactions.attributes import Attributes
 from enmf.support.arrays import Floats
 
-Block: TypeAlias = sparse.csr_array
+type Block = sparse.csr_array
 _Encoding = tuple[Block, Callable[[Any], Block]]
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese.

@@ -44,7 +44,7 @@ class _Population:
     bias: Floats
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, size: int, centres: Floats) -> "_Population":
+    def draw(cls, rng: np.random.Generator, size: int, centres: Floats) -> _Population:
         group = np.arange(size) % len(centres)
         factors = 0.8 * centres[group] + 0.6 * rng.standard_normal((size, _RANK))
         bias = rng.normal(0, 0.35, size)

@@ -38,7 +38,7 @@ class Link:
     matrix: sparse.csr_array
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, name: str) -> "Link":
+    def from_frame(cls, frame: pd.DataFrame, name: str) -> Link:
         """Edges from the first two columns, weighted by a third if that is named as a weight."""
         if frame.shape[1] < 2:
             raise InputError("a link needs two columns, such as user and friend")

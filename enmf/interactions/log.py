@@ -71,7 +71,7 @@ class Interactions(Rows):
         decimal: str | None = None,
         day_first: bool | None = None,
         reading: Mapping[str, Any] | None = None,
-    ) -> "Interactions":
+    ) -> Interactions:
         """A log from delimited text or JSON Lines (either may be compressed), Parquet or xlsx.
 
         Args:
@@ -114,7 +114,7 @@ class Interactions(Rows):
         decimal: str | None = None,
         day_first: bool | None = None,
         reading: Mapping[str, Any] | None = None,
-    ) -> "Interactions":
+    ) -> Interactions:
         """A log from a frame of pandas or Polars, or any Arrow stream. See `read` for options."""
         columns = {"user": user, "item": item, "rating": rating, "time": time, "weight": weight}
         kinds = {"event": event, "event_weights": event_weights, "consumed": consumed}
@@ -131,7 +131,7 @@ class Interactions(Rows):
         min_rating: float | None = None,
         weight_scale: str | None = None,
         reading: Mapping[str, Any] | None = None,
-    ) -> "Interactions":
+    ) -> Interactions:
         """A log from a users-by-items matrix, whose row and column numbers become the IDs.
 
         Each stored value is a rating or, with `values="weight"`, a weight.
@@ -153,7 +153,7 @@ class Interactions(Rows):
         times: Any = None,
         weights: Any = None,
         **settings: Any,
-    ) -> "Interactions":
+    ) -> Interactions:
         """A log from the codes of distinct pairs, without checks."""
 
         def typed(values: Any, dtype: type) -> Any:
@@ -166,7 +166,7 @@ class Interactions(Rows):
     @classmethod
     def coerce(
         cls, data: Any, reading: Mapping[str, Any] | None = None, ids: Ids | None = None
-    ) -> "Interactions":
+    ) -> Interactions:
         """An `Interactions`, a frame or a SciPy sparse matrix, as an `Interactions`.
 
         Args:
@@ -190,18 +190,18 @@ class Interactions(Rows):
             f"{type(data).__name__}; Interactions.read(path) reads a file"
         )
 
-    def alike(self, data: Any) -> "Interactions":
+    def alike(self, data: Any) -> Interactions:
         """Data that goes with this log, such as its test part, read in the same way."""
         return self.coerce(data, self.reading, (self.users, self.items))
 
-    def _settled(self, min_rating: float | None) -> "Interactions":
+    def _settled(self, min_rating: float | None) -> Interactions:
         """The log of these raw events, whose arrays it takes over."""
         report_returns(self)
         log = merged(self, reuse=True)._with_least(min_rating)
         report(log, len(self))
         return log
 
-    def _with_least(self, min_rating: float | None) -> "Interactions":
+    def _with_least(self, min_rating: float | None) -> Interactions:
         """With this `min_rating`, or else with that of the earlier reading."""
         if min_rating is not None:
             return self.with_min_rating(min_rating)
@@ -227,7 +227,7 @@ class Interactions(Rows):
         """
         return unmerged(self)
 
-    def with_min_rating(self, min_rating: float | None) -> "Interactions":
+    def with_min_rating(self, min_rating: float | None) -> Interactions:
         """The same log, in which lower ratings are seen but not liked."""
         if min_rating is not None and (
             not isinstance(min_rating, numbers.Real) or np.isnan(float(min_rating))
@@ -264,21 +264,19 @@ class Interactions(Rows):
         """A SHA-256 digest of the IDs, the rows, the settings and the side information."""
         return checksum(self)
 
-    def concat(self, other: Any) -> "Interactions":
+    def concat(self, other: Any) -> Interactions:
         """These rows followed by those of `other`; a pair that is in both becomes one row."""
         other = self.alike(other)
         return replace(joined(self, other), side=other.side.updated(self.side))
 
-    def filter(
-        self, min_user: int = 1, min_item: int = 1, *, repeat: bool = True
-    ) -> "Interactions":
+    def filter(self, min_user: int = 1, min_item: int = 1, *, repeat: bool = True) -> Interactions:
         """Drop items, then users, with too few rows, until none is left or (`repeat=False`) once.
 
         IDs that are left without a row are dropped as well.
         """
         return self.take(splits.frequent_rows(self, min_user, min_item, repeat)).without_idle_ids()
 
-    def without_idle_ids(self) -> "Interactions":
+    def without_idle_ids(self) -> Interactions:
         """The same rows, less the users and items that are in none of them."""
         users, items = (
             ids if (used := mask_of(codes, len(ids))).all() else Vocabulary.trusted(ids.ids[used])
@@ -331,7 +329,7 @@ class Interactions(Rows):
         user_attributes: pd.DataFrame | None = None,
         item_attributes: pd.DataFrame | None = None,
         links: Mapping[str, pd.DataFrame] | None = None,
-    ) -> "Interactions":
+    ) -> Interactions:
         """The same log with more side information; a name given again replaces the old table."""
         added = Side.from_frames(
             {"user": self.users, "item": self.items},

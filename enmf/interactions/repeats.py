@@ -1,15 +1,13 @@
 """Merging the events of one user-item pair into one interaction."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from enmf.errors import InputError
 from enmf.interactions.rows import Repeats, Rows, picked
 from enmf.support.arrays import Array, Floats, Ints, Mask
-
-Log = TypeVar("Log", bound=Rows)
 
 _SIEVE = 16  # Places for each repeated key, so that few other keys get through.
 
@@ -32,7 +30,7 @@ def last_of_each(groups: Ints, size: int, order: Array | None) -> Ints:
     return last
 
 
-def merged(raw: Log, *, reuse: bool = False) -> Log:
+def merged[Log: Rows](raw: Log, *, reuse: bool = False) -> Log:
     """One row per pair: its latest event, with its latest rating and the sum of its weights.
 
     `reuse` lets it overwrite the arrays of `raw`, so that a large log is not held twice.
@@ -63,7 +61,7 @@ def merged(raw: Log, *, reuse: bool = False) -> Log:
     return replace(log, repeats=repeats)
 
 
-def unmerged(log: Log) -> Log:
+def unmerged[Log: Rows](log: Log) -> Log:
     """One row per event, as the log was before `merged`."""
     repeats = log.repeats
     if repeats is None:
@@ -79,12 +77,12 @@ def unmerged(log: Log) -> Log:
     return replace(log, **columns, repeats=None)
 
 
-def joined(first: Log, second: Log) -> Log:
+def joined[Log: Rows](first: Log, second: Log) -> Log:
     """Both logs' events, merged."""
     return merged(stacked(first, second))
 
 
-def stacked(first: Log, second: Log) -> Log:
+def stacked[Log: Rows](first: Log, second: Log) -> Log:
     """The first log's events, and then the second's. Where settings differ, the first's hold."""
     users, items = first.users.extended(second.users), first.items.extended(second.items)
     parts = [unmerged(log).reindexed(users, items) for log in (first, second)]
@@ -103,7 +101,7 @@ def stacked(first: Log, second: Log) -> Log:
     return replace(parts[0], **columns, ticks_per_second=per_second)
 
 
-def _compacted(raw: Log, kept: Mask) -> Log:
+def _compacted[Log: Rows](raw: Log, kept: Mask) -> Log:
     columns: dict[str, Any] = {"user_codes": raw.user_codes, "item_codes": raw.item_codes}
     columns |= raw.values
     size = np.count_nonzero(kept)

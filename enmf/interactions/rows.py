@@ -28,7 +28,7 @@ class Repeats:
     latest: Mapping[str, Array]
     """The values of its pair's latest event, in the columns that merging changes."""
 
-    def of_rows(self, rows: Array, total: int) -> "Repeats | None":
+    def of_rows(self, rows: Array, total: int) -> Repeats | None:
         """The part that belongs to the given rows of a log of `total` rows."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows % max(total, 1)
         new_rows = np.full(total, -1, np.int32)

@@ -36,8 +36,8 @@ class Side:
         ids: Mapping[str, Vocabulary],
         attributes: Mapping[str, pd.DataFrame | None],
         links: Mapping[str, pd.DataFrame],
-        earlier: "Side | None" = None,
-    ) -> "Side":
+        earlier: Side | None = None,
+    ) -> Side:
         """`ids` and `attributes` are keyed by "user" and "item".
 
         Tables that come after `earlier` ones are read as those were, and may be all of new IDs.
@@ -73,7 +73,7 @@ class Side:
             )
         return self.links.get(name) or getattr(self, name)
 
-    def updated(self, other: "Side") -> "Side":
+    def updated(self, other: Side) -> Side:
         """Everything in either; under the same name, what `other` has."""
         return Side(
             other.user_attributes or self.user_attributes,
@@ -81,7 +81,7 @@ class Side:
             {**self.links, **other.links},
         )
 
-    def joined(self, later: "Side") -> "Side":
+    def joined(self, later: Side) -> Side:
         """`updated`, but a table of attributes keeps the rows that the later one lacks."""
         pairs = [(getattr(self, name), getattr(later, name)) for name in _TABLES.values()]
         users, items = (old.updated(new) if old and new else old or new for old, new in pairs)
@@ -93,7 +93,7 @@ class Side:
         return {f"{n}.{k}": v for n, table in tables.items() for k, v in table.to_arrays().items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Side":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Side:
         parts = (under(f"{name}.", arrays) for name in _TABLES.values())
         users, items = (Attributes.from_arrays(part) if part else None for part in parts)
         return cls(users, items)

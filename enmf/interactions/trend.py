@@ -21,7 +21,7 @@ class Decay(NamedTuple):
     """In ticks."""
 
     @classmethod
-    def of(cls, log: Rows) -> "Decay":
+    def of(cls, log: Rows) -> Decay:
         """The half-life is the age of the latest 5% of the rows, within 1 to 10% of their span.
 
         The ends of the span are quantiles, so that a stray date moves nothing.

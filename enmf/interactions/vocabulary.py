@@ -83,7 +83,7 @@ class Vocabulary:
             text = self._arrow.take(codes)
         return pd.arrays.ArrowStringArray(text, dtype=_TEXT)
 
-    def extended(self, other: "Vocabulary") -> "Vocabulary":
+    def extended(self, other: Vocabulary) -> Vocabulary:
         """These IDs followed by those of `other` that are new; this object if none is."""
         if other is self:
             return self
@@ -96,13 +96,13 @@ class Vocabulary:
             return Vocabulary.trusted(np.concatenate([_as_text(self._ids), _as_text(new)]))
         return Vocabulary.trusted(np.concatenate([self._ids, new]))
 
-    def codes_of(self, other: "Vocabulary") -> Ints:
+    def codes_of(self, other: Vocabulary) -> Ints:
         """For each code of `other`, the code that the same ID has here, or -1."""
         if other is self or np.array_equal(other._ids, self._ids):
             return np.arange(len(self), dtype=np.int32)
         return self.encode(other._ids.tolist()) if len(other) <= _FEW else self._find(other._ids)
 
-    def require_match(self, other: "Vocabulary", role: str) -> None:
+    def require_match(self, other: Vocabulary, role: str) -> None:
         """Refuse IDs that are mostly these, but for leading zeros or a decimal point."""
         unknown = other._ids[self.codes_of(other) < 0]
         if 2 * len(unknown) <= len(other) or not (self._is_text or other._is_text):

@@ -1,7 +1,5 @@
 """Which cells of a sparse matrix are observed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -44,7 +44,7 @@ class RowProblems:
     boost: Any = 0.0
     pull: Any = None
 
-    def span(self, rows: slice) -> "RowProblems":
+    def span(self, rows: slice) -> RowProblems:
         """The problems of a range of rows."""
         cells, of_cells = self.cells.span(rows)
         spans = dict.fromkeys(["weights", "targets"], of_cells)

@@ -24,7 +24,7 @@ class TopK(NamedTuple):
     scores: Floats
 
     @classmethod
-    def unset(cls, lists: int, k: int) -> "TopK":
+    def unset(cls, lists: int, k: int) -> TopK:
         return cls(np.empty((lists, k), np.int32), np.empty((lists, k), np.float32))
 
 
@@ -43,11 +43,11 @@ class Candidates(NamedTuple):
         """Each list's row of `excluded`."""
         return users if self.rows is None else self.rows
 
-    def part(self, lists: slice | Mask) -> "Candidates":
+    def part(self, lists: slice | Mask) -> Candidates:
         """Those of some of the lists."""
         return self if self.rows is None else self._replace(rows=self.rows[lists])
 
-    def among(self, items: Mask) -> "Candidates":
+    def among(self, items: Mask) -> Candidates:
         return self._replace(allowed=items if self.allowed is None else items & self.allowed)
 
 

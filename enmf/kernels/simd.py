@@ -131,7 +131,7 @@ def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
             for value, kind in zip(values, signature.args, strict=True)
         ]
         apply = functools.partial(getattr(builder, instruction), flags=FAST_MATH)
-        return cgutils.pack_array(builder, list(map(apply, *sides)))
+        return cgutils.pack_array(builder, list(map(apply, *sides, strict=True)))
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():

@@ -9,14 +9,12 @@ import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 
 from enmf.support.arrays import Array, Floats, Ints
-
-Result = TypeVar("Result")
 
 # Multiply-adds that take about as long as waking a thread.
 _WORK_PER_THREAD = 2_000_000
@@ -55,7 +53,7 @@ def balanced_parts(indptr: Ints, cells_per_row: float, parts: int) -> list[int]:
     return [0, *inner.tolist(), len(indptr) - 1]
 
 
-def run(kernel: Callable[..., Result], bounds: list[int], *arguments: Any) -> list[Result]:
+def run[Result](kernel: Callable[..., Result], bounds: list[int], *arguments: Any) -> list[Result]:
     """Call `kernel(*arguments, first, last)` on each range, the first one in this thread."""
     if len(bounds) == 2:
         return [kernel(*arguments, *bounds)]

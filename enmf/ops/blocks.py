@@ -7,7 +7,7 @@ its own cells from `indptr`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -16,8 +16,7 @@ from enmf.kernels.cells import Cells
 from enmf.ops import dispatch
 from enmf.support.arrays import Ints
 
-Read = TypeVar("Read")
-Terms = Callable[[Read], list[tf.Tensor]]
+type Terms[Read] = Callable[[Read], list[tf.Tensor]]
 
 # A block should fill a GPU, and fit in a CPU's cache.
 _FLOATS_ON_A_GPU, _FLOATS_ON_A_CPU, _FEWEST_CELLS = 1 << 26, 1 << 20, 1 << 12
@@ -53,7 +52,9 @@ class Block:
         indptr, self._columns = dispatch.resident(cells.indptr), dispatch.resident(cells.columns)
         self._begins, self._ends = (tf.gather(indptr, rows + end)[:, None] for end in (0, 1))
 
-    def summing(self, read: Callable[[Places], Read]) -> Callable[[Terms[Read]], list[tf.Tensor]]:
+    def summing[Read](
+        self, read: Callable[[Places], Read]
+    ) -> Callable[[Terms[Read]], list[tf.Tensor]]:
         """A function that gives `terms(read(places))` for all the rows' cells.
 
         The terms must be sums over the cells. Rows that fit in the block are read only once.
@@ -65,7 +66,7 @@ class Block:
         def add_up(terms: Terms[Read]) -> list[tf.Tensor]:
             def add(done: tf.Tensor, *totals: tf.Tensor) -> list[tf.Tensor]:
                 parts = terms(read(self._places(done)))
-                return [done + length, *map(tf.add, totals, parts)]
+                return [done + length, *map(tf.add, totals, parts, strict=True)]
 
             length, most = self._group.length, tf.reduce_max(self._ends - self._begins)
             first = [tf.constant(length, tf.int64), *terms(read(self._places(0)))]

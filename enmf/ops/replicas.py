@@ -9,7 +9,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -21,14 +21,11 @@ from enmf.support.arrays import Ints
 from enmf.support.fingerprint import fingerprint
 
 logger = logging.getLogger("enmf")
-Value = TypeVar("Value")
 
 _MIRRORED = tf.distribute.MirroredStrategy, tf.distribute.MultiWorkerMirroredStrategy
 _WORDS_PER_MESSAGE = 1 << 23
 
-_sharing: contextvars.ContextVar["Replicas | None"] = contextvars.ContextVar(
-    "sharing", default=None
-)
+_sharing: contextvars.ContextVar[Replicas | None] = contextvars.ContextVar("sharing", default=None)
 
 
 class Shares(NamedTuple):
@@ -37,7 +34,7 @@ class Shares(NamedTuple):
     batches: tuple[Any, ...]
 
 
-def sharing() -> "Replicas | None":
+def sharing() -> Replicas | None:
     """The replicas among which a primitive should split its rows, if it is called by all."""
     return _sharing.get()
 
@@ -140,7 +137,7 @@ class Replicas:
             if np.any(self._gather([digest] * len(self._local)).numpy() != digest):
                 raise InputError(f"the workers differ in {what}: each needs the same")
 
-    def from_chief(self, compute: Callable[[], Value]) -> Value:
+    def from_chief[Value](self, compute: Callable[[], Value]) -> Value:
         """`compute()` as run on the chief alone: a value that JSON can hold, or an `InputError`."""
         if not self.has_other_workers:
             return compute()

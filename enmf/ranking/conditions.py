@@ -40,7 +40,7 @@ class Quotas:
     limits: list[tuple[Labels, int]]
 
     @classmethod
-    def of(cls, max_per: Any, table: Attributes | None) -> "Quotas | None":
+    def of(cls, max_per: Any, table: Attributes | None) -> Quotas | None:
         limits = []
         for name, column, most in _rules("max_per", max_per, table):
             if isinstance(most, bool) or not isinstance(most, numbers.Integral) or int(most) < 1:
@@ -169,6 +169,6 @@ def _number(column: Numbers, value: Any) -> float:
             number = _TRUTHS.get(value.lower(), value) if isinstance(value, str) else value
         if not np.isnan(number := float(number)):
             return number
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise InputError(f"it holds {'dates' if column.dates else 'numbers'}, not {value!r:.60}")

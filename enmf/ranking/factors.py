@@ -68,12 +68,12 @@ class Factors(Scorer):
     def top_k(self, users: Ints, candidates: Candidates) -> TopK:
         return self._index.search(self.users, users, candidates)
 
-    def for_newcomers(self, newcomers: TrainingSet) -> "Factors":
+    def for_newcomers(self, newcomers: TrainingSet) -> Factors:
         rows = np.asarray(self.fold_in.rows(newcomers), np.float32)
         require_shapes((rows, (len(newcomers.users), self.items.shape[1])))
         return self.for_users(rows)
 
-    def for_users(self, rows: Floats) -> "Factors":
+    def for_users(self, rows: Floats) -> Factors:
         """The same items, for other users' rows."""
         scorer = Factors(rows, self.items)
         vars(scorer)["_index"] = self._index

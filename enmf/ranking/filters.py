@@ -44,7 +44,7 @@ class Filters:
     @classmethod
     def of(
         cls, catalogue: Vocabulary, k: int, exclude_seen: bool, items: Any, exclude: Any
-    ) -> "Filters":
+    ) -> Filters:
         """`items` and `exclude` are each IDs, `{user: [items]}`, or pairs in any table."""
         if not (isinstance(k, int | numbers.Integral) and k >= 1):
             raise InputError(f"k must be a whole number, at least 1, not {k!r}")
@@ -56,10 +56,10 @@ class Filters:
             allowed = ~denied if allowed is None else allowed & ~denied
         return cls(int(k), bool(exclude_seen), allowed, allowed_pairs, denied_pairs)
 
-    def among(self, items: Mask) -> "Filters":
+    def among(self, items: Mask) -> Filters:
         return replace(self, allowed=items if self.allowed is None else items & self.allowed)
 
-    def by_attributes(self, table: Attributes | None, where: Any, max_per: Any) -> "Filters":
+    def by_attributes(self, table: Attributes | None, where: Any, max_per: Any) -> Filters:
         """`table` has a row for each item."""
         met, quotas = meeting(where, table), Quotas.of(max_per, table)
         filters = self if met is None else self.among(met)

@@ -27,7 +27,7 @@ class Habits(Scorer):
     """In seconds, or in steps of a sequence."""
 
     @classmethod
-    def of(cls, data: TrainingSet) -> "Habits":
+    def of(cls, data: TrainingSet) -> Habits:
         log, half_life = data.log, None
         if log.times is not None:
             half_life = _SLOWER * Decay.of(log).half_life / log.ticks_per_second

@@ -59,7 +59,7 @@ class Neighbours(ItemItem):
     votes: Floats
 
     @classmethod
-    def of(cls, data: TrainingSet, nearest: Ints, similarities: Floats, whose: str) -> "Neighbours":
+    def of(cls, data: TrainingSet, nearest: Ints, similarities: Floats, whose: str) -> Neighbours:
         """From each item's nearest ones, which count for the "candidate" or the "history" item."""
         kept = similarities != 0
         voters, candidates = np.nonzero(kept)[0], nearest[kept]

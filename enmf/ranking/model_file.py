@@ -99,7 +99,7 @@ def opened(path: str | os.PathLike[str]) -> Iterator[ModelFile]:
             file = ModelFile(stack.enter_context(zipfile.ZipFile(path)))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except (zipfile.BadZipFile, KeyError, TypeError, ValueError):
+        except zipfile.BadZipFile, KeyError, TypeError, ValueError:
             raise InputError(f"{path} is not a model saved by enmf, or it is damaged") from None
         if file.format not in range(1, FORMAT_VERSION + 1):
             raise InputError(
@@ -108,7 +108,7 @@ def opened(path: str | os.PathLike[str]) -> Iterator[ModelFile]:
             )
         try:
             yield file
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except Exception as error:  # Keras, h5py and NumPy each report damage in their own ways.
             if isinstance(error, OSError) and error.errno:

@@ -43,7 +43,9 @@ class GivenPairs:
             names = {role: data.reading.get(role) for role in ("user", "item")}
             named = {role: one for role, one in names.items() if one and one in self.frame}
             self._ids = tuple(map(_values, pair_columns(self.frame, **named)))
-            self.users, self.items = map(Vocabulary.encode, (data.users, data.items), self._ids)
+            self.users, self.items = map(
+                Vocabulary.encode, (data.users, data.items), self._ids, strict=True
+            )
         self._data = data
         self._known, self._count = (self.users >= 0) & (self.items >= 0), len(data.items)
 

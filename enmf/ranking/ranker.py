@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from numbers import Real
 from statistics import NormalDist
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 import pandas as pd
@@ -33,17 +33,15 @@ from enmf.ranking.training_set import TrainingSet
 from enmf.support.arrays import Floats, Ints, Mask
 
 logger = logging.getLogger("enmf")
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _ON_UNKNOWN = ("raise", "popular", "skip")
 
 
-def _naming_the_model(
-    call: Callable[Concatenate["Ranker", Arguments], Result],
-) -> Callable[Concatenate["Ranker", Arguments], Result]:
+def _naming_the_model[**Arguments, Result](
+    call: Callable[Concatenate[Ranker, Arguments], Result],
+) -> Callable[Concatenate[Ranker, Arguments], Result]:
     @wraps(call)
-    def named(self: "Ranker", /, *given: Arguments.args, **options: Arguments.kwargs) -> Result:
+    def named(self: Ranker, /, *given: Arguments.args, **options: Arguments.kwargs) -> Result:
         try:
             return call(self, *given, **options)
         except Unsupported as error:
@@ -71,7 +69,7 @@ class Ranker:
     """What `evaluate` measures unless told otherwise."""
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Ranker":
+    def load(cls, path: str | os.PathLike[str]) -> Ranker:
         """Open a file that `model.save` wrote. Only a network's needs TensorFlow."""
         with model_file.opened(path) as file:
             if (scorer := file.scorer()) is not None:

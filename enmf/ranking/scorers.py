@@ -43,18 +43,18 @@ class Scorer:
     def top_k(self, users: Ints, candidates: Candidates) -> TopK:
         return top_k_in_blocks(self.rows, users, candidates)
 
-    def for_newcomers(self, newcomers: TrainingSet) -> "Scorer":
+    def for_newcomers(self, newcomers: TrainingSet) -> Scorer:
         """The scorer whose users are these people, whom the model was not trained on."""
         raise Unsupported("can recommend only to users it was trained on")
 
-    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> "Scorer":
+    def with_recent(self, users: Ints, recent: TrainingSet, both: TrainingSet) -> Scorer:
         """`for_newcomers(both)`, which joins the histories of `users` with their `recent` rows.
 
         A user whose code is -1 has only the recent ones.
         """
         return self.for_newcomers(both)
 
-    def similarity(self, role: str) -> "Scorer":
+    def similarity(self, role: str) -> Scorer:
         """The scorer of how alike two items are or, with the role "user", two users."""
         raise Unsupported(f"has no {role} vectors to compare; enmf-ls has")
 
@@ -62,7 +62,7 @@ class Scorer:
         """The items without a history that are scored from their attributes."""
         return np.empty(0, np.int32)
 
-    def vectors(self) -> "Scorer":
+    def vectors(self) -> Scorer:
         """The `Factors` behind the scores, if there are any."""
         return self
 

@@ -1,7 +1,5 @@
 """The log that a model was trained on, in the form that models compute with."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -21,7 +21,7 @@ class Recipe:
     optimizer: keras.Optimizer | None = None
 
     @classmethod
-    def of(cls, model: Any) -> "Recipe":
+    def of(cls, model: Any) -> Recipe:
         """From a registered name, `module:Class`, a class, or a model whose settings are copied."""
         if isinstance(model, Recipe):
             return model
@@ -44,10 +44,10 @@ class Recipe:
     def path(self) -> str:
         return f"{self.kind.__module__}:{self.kind.__qualname__}"
 
-    def with_settings(self, settings: Mapping[str, Any]) -> "Recipe":
+    def with_settings(self, settings: Mapping[str, Any]) -> Recipe:
         return replace(self, settings={**self.settings, **self.kind.check_settings(settings)})
 
-    def with_holdout(self, kind: str) -> "Recipe":
+    def with_holdout(self, kind: str) -> Recipe:
         """A model that holds out data of its own does so as its test does, unless it was told."""
         if kind == "auto" or "holdout" not in self.kind.declared or "holdout" in self.settings:
             return self

@@ -53,7 +53,7 @@ class Run:
     cold_start: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, model: Recommender, result: Evaluation, test: Interactions) -> "Run":
+    def of(cls, model: Recommender, result: Evaluation, test: Interactions) -> Run:
         """Ranking metrics stay as they are; errors are summed for each user, and counted."""
         codes = np.append(test.users.codes_of(model.data.users), -1)  # Unknown users count as one.
         tables = []

@@ -52,7 +52,7 @@ class Watch(keras.callbacks.Callback):
         held_out: Callable[[Recommender], HeldOut] | None = None,
         checks: int | Set[int] | None = None,
         logdir: Path | None = None,
-        should_stop: Callable[["Watch"], bool] | None = None,
+        should_stop: Callable[[Watch], bool] | None = None,
     ) -> None:
         super().__init__()
         self._prepare, self._checks, self._should_stop = held_out, checks, should_stop

@@ -21,7 +21,7 @@ from enmf.serving.sparse_rows import SparseRows, spread, stored
 _ENTRIES_PER_BLOCK = 1 << 23
 
 
-def scorer_of(ranker: Ranker) -> "InnerProducts | Histories | OwnItems | Signals | NewItems":
+def scorer_of(ranker: Ranker) -> InnerProducts | Histories | OwnItems | Signals | NewItems:
     scorer, ratings = ranker.unclipped, ranker.scorer
     if isinstance(scorer, WithNewItems):
         return NewItems(scorer, scorer_of(replace(ranker, scorer=scorer.usual)))

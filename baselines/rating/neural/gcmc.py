@@ -26,7 +26,7 @@ class Dropout(NamedTuple):
 
 
 class Network(keras.layers.Layer):
-    def __init__(self, model: "GCMC", rng: np.random.Generator) -> None:
+    def __init__(self, model: GCMC, rng: np.random.Generator) -> None:
         super().__init__()
         users, items, levels, dim = model.num_users, model.num_items, model.levels, model.dim
         width = model.hidden // levels if model.accumulation == "stack" else model.hidden

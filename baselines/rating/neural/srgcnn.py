@@ -32,7 +32,7 @@ class Shifted(NamedTuple):
     values: Any
 
     @classmethod
-    def of(cls, adjacency: sparse.csr_array) -> "Shifted":
+    def of(cls, adjacency: sparse.csr_array) -> Shifted:
         identity = sparse.eye_array(adjacency.shape[0], dtype=np.float32)
         matrix = (laplacian(adjacency, normalised=True) - identity).tocoo()
         return cls(

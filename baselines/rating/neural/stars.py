@@ -15,7 +15,7 @@ class Stars(NamedTuple):
     size: float  # One star, in standardised ratings.
 
     @classmethod
-    def on(cls, scale: RatingScale) -> "Stars":
+    def on(cls, scale: RatingScale) -> Stars:
         size = ((scale.high - scale.low) / 4 or 1.0) / scale.spread
         return cls(scale.standardise(scale.low) - size, size)
 

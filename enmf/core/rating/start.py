@@ -37,7 +37,7 @@ class Residuals(NamedTuple):
     by_item: Floats
 
     @classmethod
-    def of(cls, scale: RatingScale) -> "Residuals":
+    def of(cls, scale: RatingScale) -> Residuals:
         cells, (user_ridge, item_ridge) = scale.cells, scale.shrinkage
         items = row_sums(cells.T, scale.standardised_by_item) / (cells.T.counts + item_ridge)
         left = scale.standardised - gather(items.astype(np.float32), cells.columns)

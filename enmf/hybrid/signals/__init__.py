@@ -27,7 +27,7 @@ class Counted:
     signals: tuple[Signal, ...]
 
     @classmethod
-    def of(cls, data: TrainingSet, clock: Clock) -> "Counted":
+    def of(cls, data: TrainingSet, clock: Clock) -> Counted:
         """From `data.log`. A blend fits the signals of any log that is read by the same clock."""
         source = Source(data, Histories.of(data.log, clock.until_end_of(data.log)))
         return cls(source.histories, tuple(one for count in _COUNTERS for one in count(source)))

@@ -35,10 +35,10 @@ class Wanted(NamedTuple):
     items: Ints
 
     @classmethod
-    def of(cls, starts: Ints, items: Ints) -> "Wanted":
+    def of(cls, starts: Ints, items: Ints) -> Wanted:
         return cls(readonly(starts, np.int64), readonly(items, np.int32))
 
-    def of_people(self, people: slice) -> tuple["Wanted", slice]:
+    def of_people(self, people: slice) -> tuple[Wanted, slice]:
         """Those of a range of the people, and their range here."""
         starts = self.starts[people.start : people.stop + 1]
         span = slice(starts[0], starts[-1])
@@ -74,7 +74,7 @@ class OfItems(Signal):
     table: Floats
 
     @classmethod
-    def scaled(cls, label: str, columns: Sequence[Array]) -> "OfItems":
+    def scaled(cls, label: str, columns: Sequence[Array]) -> OfItems:
         """Each column over the mean of its ten largest, so that a longer log changes no scale."""
         table = np.array(columns, np.float32)
         tops = np.sort(table)[:, -10:].mean(axis=1).clip(1e-30)
@@ -114,7 +114,7 @@ class OfPairs(Signal):
         plain: Sequence[Weighing],
         squared: Sequence[Weighing],
         reach: int,
-    ) -> "OfPairs":
+    ) -> OfPairs:
         flags = np.array([0] * len(plain) + [1] * len(squared), np.float32)
         return cls((label,) * len(flags), *table, rates_of([*plain, *squared]), flags, reach)
 
@@ -173,7 +173,7 @@ class OfVectors(Signal):
         vectors: Floats,
         from_taste: Floats,
         weighings: Sequence[Weighing],
-    ) -> "OfVectors":
+    ) -> OfVectors:
         margins = [(0, 0), (0, -vectors.shape[1] % _WHOLE)]
         short = halves(readonly(np.pad(unit(vectors), margins))).view(np.float16)
         return cls(

@@ -178,7 +178,7 @@ def _tidied(columns: list[pa.Array], names: Sequence[Any], line_of: Any) -> Bloc
     void = np.zeros(len(columns[0]), bool)
     for cells in ([""] * len(names), names):
         if isinstance(cells[0], str) and pc.equal(columns[0], cells[0]).true_count:
-            void |= np.asarray(reduce(pc.and_, map(pc.equal, columns, cells)))
+            void |= np.asarray(reduce(pc.and_, map(pc.equal, columns, cells, strict=False)))
     if void.any():
         columns = [column.filter(~void) for column in columns]
     return Block(columns.__getitem__, lambda row: f"line {line_of(np.flatnonzero(~void)[row])}")

@@ -138,7 +138,7 @@ def _table(path: Path, dialect: Dialect, stack: ExitStack) -> Table:
 def _archive_errors() -> Iterator[None]:
     try:
         yield
-    except (InputError, UnicodeError):
+    except InputError, UnicodeError:
         raise
     except _BAD_ARCHIVE as error:
         raise InputError(f"this is not a readable workbook or archive ({error!r:.80})") from None

@@ -102,7 +102,7 @@ def json_lines(first: Chunk, rest: Iterator[Chunk]) -> Table:
             try:
                 if text and not text.isspace():
                     found[line] = _flat(decode(text)) if text.rfind("{") else decode(text)
-            except (ValueError, AttributeError, RecursionError):
+            except ValueError, AttributeError, RecursionError:
                 raise InputError(f"line {line} is not a whole JSON object: {text[:40]!r}") from None
         return found
 

@@ -69,7 +69,7 @@ class Claim(NamedTuple):
     numbered: bool = False
     """As in "Item No", which may number the lines of an order."""
 
-    def rivals(self, best: "Claim") -> bool:
+    def rivals(self, best: Claim) -> bool:
         """Whether it is as good, or another common name for an ID, as `sku` is beside `item`."""
         other_id = self.rank[0] == 1 and self.stem != best.stem
         return self.rank == best.rank or (other_id and (self.kind == EXACT or best.numbered))

@@ -41,7 +41,7 @@ class Cells:
     name: Any
     place: Callable[[int], str]
 
-    def take(self, rows: Ints) -> "Cells":
+    def take(self, rows: Ints) -> Cells:
         return Cells(self.values.take(rows), self.name, lambda row: self.place(rows[row]))
 
     def error(self, row: int, *problem: str | Option) -> InputError:
@@ -60,7 +60,7 @@ def cells_of(column: pd.Series) -> Cells:
         values = pa.array(column)
     except UnicodeError as error:
         raise InputError(f"column {column.name!r}: {error.args[1]!r:.60} is not text") from None
-    except (pa.ArrowException, OverflowError, TypeError):  # Values of several types.
+    except pa.ArrowException, OverflowError, TypeError:  # Values of several types.
         text = [int(one) if isinstance(one, float) and one % 1 == 0 else one for one in column]
         values = pa.array(pd.Series(text, dtype=object).astype(str))
     return Cells(plain(values), column.name, lambda row: f"row {column.index[row]}")

@@ -24,7 +24,7 @@ class Sittings:
     weights: Floats
 
     @classmethod
-    def of(cls, data: TrainingSet, scorer: Scorer, log: Interactions) -> "Sittings | None":
+    def of(cls, data: TrainingSet, scorer: Scorer, log: Interactions) -> Sittings | None:
         """Learned by correcting each rating from the others. None if that gains only by chance."""
         if log.times is None or data.ratings is None:
             return None
