@@ -1,12 +1,16 @@
 """The papers' data sets: their files, their sizes, and where to get them."""
 
+from __future__ import annotations
+
 import hashlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from data.download import Download, cache_dir, fetch
 from enmf.errors import InputError, Option
-from enmf.interactions import Interactions
+
+if TYPE_CHECKING:
+    from enmf.interactions import Interactions
 
 Folder = str | Path | None
 

@@ -1,11 +1,16 @@
 """The splits on which the papers' tables are computed."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from data import catalogue
 from enmf.errors import InputError
-from enmf.interactions import Interactions
+
+if TYPE_CHECKING:
+    from enmf.interactions import Interactions
 
 _VALIDATION_SHARE = 0.1
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from enmf.interactions import Interactions
 from enmf.interactions.periods import has_dates
 from enmf.interactions.repeats import unmerged
+from enmf.kernels.signals import latest_events
 from enmf.kernels.sorting import sort_by
 from enmf.kernels.threads import readonly
 from enmf.support.arrays import Floats, Ints
@@ -119,8 +121,10 @@ class Histories:
 
     def after(self, earlier: Histories, users: Ints) -> Histories:
         """These histories, each put in front of that of one of `earlier`'s users; -1 is nobody."""
-        counts = earlier._counts(users) * (users >= 0)
-        places = earlier._places(users, counts)
+        counts = (earlier.starts[users + 1] - earlier.starts[users]).clip(max=MOST_EVENTS)
+        counts *= users >= 0
+        places = (earlier.starts[users] + counts - counts.cumsum()).repeat(counts)
+        places += np.arange(len(places))
         at, starts = self.starts[1:].repeat(counts), self.starts + np.append(0, counts.cumsum())
         items, times = np.insert(self.items, at, earlier.items[places]), None
         if self.times is not None and earlier.times is not None:
@@ -128,20 +132,9 @@ class Histories:
         return Histories(self.clock, starts, items, times)
 
     def events(self, users: Ints) -> Events:
-        counts = self._counts(users)
-        starts, places = np.append(0, counts.cumsum()), self._places(users, counts)
-        firsts = starts[:-1].repeat(counts)
-        traits = np.zeros((len(places), len(Weighing._fields)), np.float32)
-        traits[:, 0] = np.arange(len(places)) - firsts
-        traits[:, 3] = np.log(counts.clip(1, WINDOW)).repeat(counts)
-        if self.times is not None:
-            times = self.times[places]
-            latest = times[firsts]
-            traits[:, 1] = (latest - times) / self.clock.unit
-            traits[:, 2] = (np.maximum(latest, self.clock.end) - times) / self.clock.unit
-            changes = np.concatenate([[0], (times[1:] != times[:-1]).cumsum()])
-            traits[:, 4] = np.log1p(changes[(starts[1:] - 1).repeat(counts)] - changes[firsts])
-        return Events(starts, self.items[places].astype(np.int32, copy=False), traits)
+        clock = int(self.clock.end), float(self.clock.unit)
+        limits = MOST_EVENTS, WINDOW
+        return Events(*latest_events(self._arrays, clock, limits, readonly(users, np.int32)))
 
     def check(self, shape: tuple[int, int]) -> None:
         """Raise a `ValueError` unless every index is in range."""
@@ -149,13 +142,10 @@ class Histories:
         if self.times is not None and self.times.shape != self.items.shape:
             raise ValueError("the times do not match the events")
 
-    def _counts(self, users: Ints) -> Ints:
-        return np.minimum(self.starts[users + 1] - self.starts[users], MOST_EVENTS)
-
-    def _places(self, users: Ints, counts: Ints) -> Ints:
-        """Of each user's latest `counts` events."""
-        shifts = (self.starts[users] + counts - counts.cumsum()).repeat(counts)
-        return shifts + np.arange(len(shifts))
+    @cached_property
+    def _arrays(self) -> tuple[Ints, Ints, Ints]:
+        times = readonly([] if self.times is None else self.times, np.int64)
+        return readonly(self.starts, np.int64), readonly(self.items, np.int32), times
 
 
 def check_rows(starts: Ints, columns: Ints, shape: tuple[int, int]) -> None:

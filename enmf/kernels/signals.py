@@ -27,6 +27,30 @@ Wanted = tuple[Ints, Ints]  # Where each user's wanted items begin, and those it
 Scratch = tuple[Floats, Array, Ints]  # For each item: sums and a mark, left at 0; and a list.
 
 
+@kernel
+def latest_events(
+    histories: tuple[Ints, Ints, Ints], clock: tuple[int, float], limits: Any, users: Ints
+) -> Events:
+    """`Histories.events`. The histories are starts, items and times, which may be empty."""
+    (own_starts, own_items, times), (end, unit), (most, window) = histories, clock, limits
+    starts = np.zeros(len(users) + 1, np.int64)
+    for at, user in enumerate(users):
+        starts[at + 1] = starts[at] + min(own_starts[user + 1] - own_starts[user], most)
+    items, traits = np.empty(starts[-1], np.int32), np.zeros((starts[-1], 5), np.float32)
+    for at, user in enumerate(users):
+        latest, count, moments = own_starts[user], starts[at + 1] - starts[at], 1
+        for step in range(count):
+            place, event = latest + step, starts[at] + step
+            items[event], traits[event, 0] = own_items[place], step
+            if len(times):
+                traits[event, 1] = (times[latest] - times[place]) / unit
+                traits[event, 2] = (max(times[latest], end) - times[place]) / unit
+                moments += step > 0 and times[place] != times[place - 1]
+        traits[starts[at] : starts[at + 1], 3] = np.log(min(max(count, 1), window))
+        traits[starts[at] : starts[at + 1], 4] = np.log(moments)
+    return starts, items, traits
+
+
 @helper
 def _weight(traits: Floats, event: int, rates: Floats, column: int) -> Any:
     decay = np.float32(0)
