@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,28 +11,35 @@ from pandas.api.internals import create_dataframe_from_blocks
 from enmf.errors import InputError
 from enmf.interactions import Vocabulary
 from enmf.kernels.search import TopK
-from enmf.support.arrays import Ints, Mask
+from enmf.support.arrays import Array, Floats, Ints, Mask
 
 RECOMMENDATIONS = "user", "item", "score", "rank"
 
 
-def as_frame(
-    lists: TopK,
-    owners: Vocabulary,
-    owner_codes: Ints,
-    catalogue: Vocabulary,
-    columns: tuple[str, ...] = RECOMMENDATIONS,
-) -> pd.DataFrame:
-    """One row for each listed item: whose list it is in, the item, its score and its rank."""
-    filled = lists.items >= 0
-    rows, places = filled.nonzero()
-    values = (
-        owners.column(owner_codes[rows]),
-        catalogue.column(lists.items[filled]),
-        lists.scores[filled],
-        places + 1,
-    )
-    return frame_of(columns, values)
+class Lists(NamedTuple):
+    """Lists of codes, with what turns them into IDs."""
+
+    best: TopK
+    owners: Vocabulary
+    owner_codes: Ints
+    catalogue: Vocabulary
+
+    def frame(self, columns: tuple[str, ...] = RECOMMENDATIONS) -> pd.DataFrame:
+        """One row for each listed item: whose list it is in, the item, its score and its rank."""
+        filled = self.best.items >= 0
+        rows, places = filled.nonzero()
+        values = (
+            self.owners.column(self.owner_codes[rows]),
+            self.catalogue.column(self.best.items[filled]),
+            self.best.scores[filled],
+            places + 1,
+        )
+        return frame_of(columns, values)
+
+    def entries(self) -> tuple[Array, Floats]:
+        """The frame's items and scores. For one user, the frame costs as much as the search."""
+        filled = self.best.items >= 0
+        return self.catalogue.decode(self.best.items[filled]), self.best.scores[filled]
 
 
 def frame_of(names: tuple[Hashable, ...], columns: Sequence[Any]) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from enmf.ranking import lists, model_file
 from enmf.ranking.cold_start import Strangers, by_part
 from enmf.ranking.factors import Factors, SameRow
 from enmf.ranking.filters import Filters
+from enmf.ranking.lists import Lists
 from enmf.ranking.lookalikes import Lookalikes, can_use_attributes
 from enmf.ranking.newcomers import newcomers_of
 from enmf.ranking.pairs import GivenPairs
@@ -115,11 +116,20 @@ class Ranker:
         `where`, as in `{"category": ["tea"], "price": {"max": 20}}`, and `max_per`, as in
         `{"brand": 2}`, are rules on the items' attributes. They apply before the cut too.
         """
+        filters = self.filters(k, exclude_seen, items, exclude, where, max_per)
+        return self.lists_of(users, filters, on_unknown, recent).frame()
+
+    def filters(
+        self, k: int, exclude_seen: bool, items: Any, exclude: Any, where: Any, max_per: Any
+    ) -> Filters:
+        filters = Filters.of(self.data.items, k, exclude_seen, items, exclude)
+        return filters.by_attributes(self.data.item_attributes, where, max_per)
+
+    def lists_of(self, users: Any, filters: Filters, on_unknown: str, recent: Any) -> Lists:
+        """`recommend`, before its result is made a frame."""
         if on_unknown not in _ON_UNKNOWN:
             raise InputError(f"on_unknown must be one of {_ON_UNKNOWN}, not {on_unknown!r}")
         data = self.data
-        filters = Filters.of(data.items, k, exclude_seen, items, exclude)
-        filters = filters.by_attributes(data.item_attributes, where, max_per)
         if recent is not None:
             return self._with_recent(users, recent, on_unknown, filters)
         if users is None:
@@ -135,7 +145,7 @@ class Ranker:
                     return self._or_popular(users, codes, known, best, filters)
                 codes = codes[known]
         best = filters.lists(self.scorer, data.users, data.consumed_cells, codes)
-        return lists.as_frame(best, data.users, codes, data.items)
+        return Lists(best, data.users, codes, data.items)
 
     @_naming_the_model
     def recommend_for(
@@ -158,8 +168,7 @@ class Ranker:
         of `user_attributes`, a frame or `{user: {attribute: value}}`, or else gets the popular
         items. Without `histories`, everyone in `user_attributes` gets a list.
         """
-        filters = Filters.of(self.data.items, k, exclude_seen, items, exclude)
-        filters = filters.by_attributes(self.data.item_attributes, where, max_per)
+        filters = self.filters(k, exclude_seen, items, exclude, where, max_per)
         people = None if user_attributes is None else self._lookalikes.read(user_attributes)
         if histories is None and people is not None:
             histories = dict.fromkeys(people.ids, ())
@@ -173,7 +182,7 @@ class Ranker:
             scorer, described = self._lookalikes.scorer(people), codes[people.filled & ~known]
             found = filters.lists(scorer, guests.users, guests.consumed_cells, described)
             best.items[described], best.scores[described] = found
-        return lists.as_frame(best, guests.users, codes, guests.items)
+        return Lists(best, guests.users, codes, guests.items).frame()
 
     @_naming_the_model
     def predict(
@@ -234,12 +243,9 @@ class Ranker:
 
         `items`, `exclude`, `where` and `max_per` filter the neighbours, as in `recommend`.
         """
-        data = self.data
-        filters = Filters.of(
-            data.items, k, True, _as_pairs(items, "item"), _as_pairs(exclude, "item")
-        )
-        filters = filters.by_attributes(data.item_attributes, where, max_per)
-        return self._similar("item", data.items, self.comparable_items, query, filters)
+        items, exclude = _as_pairs(items, "item"), _as_pairs(exclude, "item")
+        filters = self.filters(k, True, items, exclude, where, max_per)
+        return self._similar("item", self.data.items, self.comparable_items, query, filters)
 
     def similar_users(
         self, query: Any = None, k: int = 10, users: Any = None, exclude: Any = None
@@ -359,7 +365,7 @@ class Ranker:
         return "<Ranker of {}: {:,} users, {:,} items>".format(self.name, *self.data.shape)
 
     @_naming_the_model
-    def _with_recent(self, users: Any, given: Any, on_unknown: str, filters: Filters) -> Any:
+    def _with_recent(self, users: Any, given: Any, on_unknown: str, filters: Filters) -> Lists:
         """With `on_unknown="popular"`, someone unknown is served from their recent rows alone."""
         data, users = self.data, None if users is None else lists.as_list(users)
         latest = newcomers_of(by_user(given, users), data, needs_ratings=self.task == "rating")
@@ -382,21 +388,21 @@ class Ranker:
             found = filters.lists(scorer, both.users, both.consumed_cells, places[active])
             best.items[active], best.scores[active] = found
         if known.all():
-            return lists.as_frame(best, data.users, codes, data.items)
+            return Lists(best, data.users, codes, data.items)
         served = known | active
         return self._or_popular(users, codes, served, TopK(*(one[served] for one in best)), filters)
 
     def _or_popular(
         self, users: list[Any], codes: Ints, known: Mask, best: TopK, filters: Filters
-    ) -> Any:
-        """The frame of `best`, which has a list for each of the `known` users."""
+    ) -> Lists:
+        """`best` has a list for each of the `known` users, and the others get the popular items."""
         data = self.data
         owners, places = lists.owners_of(users, codes, data.users)
         if (places < 0).any():
             raise InputError("a user's ID is empty")
         strangers = TrainingSet.without_rows(owners, data.items)
         best = self._with_popular(best, known, strangers, places, filters)
-        return lists.as_frame(best, owners, places, data.items)
+        return Lists(best, owners, places, data.items)
 
     def _with_popular(
         self, own: TopK, known: Mask, people: TrainingSet, codes: Ints, filters: Filters
@@ -423,7 +429,7 @@ class Ranker:
         else:
             codes = lists.known_codes(ids, query, role, trained)
         best = filters.among(trained).lists(scorer, ids, selves, codes)
-        return lists.as_frame(best, ids, codes, ids, (role, "similar", "score", "rank"))
+        return Lists(best, ids, codes, ids).frame((role, "similar", "score", "rank"))
 
     @cached_property
     def _lookalikes(self) -> Lookalikes:

@@ -26,9 +26,9 @@ def recommend(ranker: Ranker, asked: messages.Recommend) -> dict[str, Any]:
         people = {"guest": asked.user_attributes} if asked.user_attributes else None
         lists = ranker.recommend_for({"guest": session or []}, user_attributes=people, **options)
     elif asked.user is not None:
-        if session is not None:
-            options["recent"] = {asked.user: session}
-        lists = ranker.recommend([asked.user], on_unknown=asked.on_unknown, **options)
+        recent = None if session is None else {asked.user: session}
+        own = ranker.lists_of([asked.user], ranker.filters(**options), asked.on_unknown, recent)
+        return {"items": _entries(*own.entries())}
     elif session is not None:
         lists = ranker.recommend_for({"guest": session}, **options)
     else:
@@ -58,7 +58,11 @@ _FILTERS = tuple(messages.Filtered.model_fields)
 
 
 def _scored(lists: pd.DataFrame, column: str) -> list[dict[str, Any]]:
-    rows = zip(lists[column].tolist(), lists["score"].tolist(), strict=True)
+    return _entries(lists[column], lists["score"])
+
+
+def _entries(items: Any, scores: Any) -> list[dict[str, Any]]:
+    rows = zip(items.tolist(), scores.tolist(), strict=True)
     return [
         {"item": item, "score": score if math.isfinite(score) else None} for item, score in rows
     ]

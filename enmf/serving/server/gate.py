@@ -3,6 +3,7 @@
 import hmac
 import time
 from collections.abc import Collection
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 from starlette.exceptions import HTTPException
@@ -21,10 +22,11 @@ class Gate:
     ) -> None:
         self._app, self._paths = app, paths
         self._authorization = b"" if token is None else f"Bearer {token}".encode()
-        self._requests = Counter("enmf_requests", "Answers", ["path", "status"], registry=registry)
-        self._seconds = Histogram(
+        requests = Counter("enmf_requests", "Answers", ["path", "status"], registry=registry)
+        seconds = Histogram(
             "enmf_request_seconds", "Time to answer", ["path"], registry=registry, buckets=_SECONDS
         )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,8 +43,8 @@ class Gate:
         finally:
             # A caller's own paths would make ever more series.
             path = scope["path"] if scope["path"] in self._paths else "other"
-            self._requests.labels(path, status).inc()
-            self._seconds.labels(path).observe(time.perf_counter() - start)
+            self._requests(path, status).inc()
+            self._seconds(path).observe(time.perf_counter() - start)
 
     async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, received = dict(scope["headers"]), 0
