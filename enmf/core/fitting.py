@@ -252,7 +252,10 @@ def training_set(model: Any, log: Interactions) -> TrainingSet:
     if not rating and log.liked is not None and not log.liked.any():
         raise InputError("no row of the training data is a like, so there is nothing to learn")
     of_users = "user_attributes" in model.side_in_use(log.side)
-    return TrainingSet.of(log, model.task).with_trend().with_attributes(of_users=of_users)
+    data = TrainingSet.of(log, model.task)
+    if rating:  # It will be needed, and brings the transpose, which the trend would make apart.
+        _ = data.seen.transposing_order
+    return data.with_trend().with_attributes(of_users=of_users)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from enmf.kernels import threads
 from enmf.kernels.cells import padded_size
 from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, constant, floats, has_accelerator, use_kernels
-from enmf.ops.private_names import inside_xla
+from enmf.ops.private_names import custom_gradient, inside_xla
 from enmf.support.arrays import Floats, Ints
 
 _STRIP = Width(kernels.STRIP)
@@ -35,7 +35,7 @@ def edge_sums(receivers: Any, senders: Any, weights: Any, table: Any, count: Any
         threads.run(kernels.edge_sums, bounds, _STRIP, *inputs, out)
         return [out]
 
-    @tf.custom_gradient
+    @custom_gradient
     def product(table: tf.Tensor) -> Any:
         if use_kernels(table):
             shape = [None if tf.is_tensor(count) else count, table.shape[1]]
@@ -67,7 +67,7 @@ def edge_scores(rows: Any, columns: Any, left: tf.Tensor, right: tf.Tensor) -> t
         threads.run(kernels.edge_scores, bounds, _STRIP, *inputs, out)
         return [out]
 
-    @tf.custom_gradient
+    @custom_gradient
     def product(left: tf.Tensor, right: tf.Tensor) -> Any:
         if use_kernels(left, right):
             [scores] = call_kernel(compute, [rows, columns, left, right], [rows.shape])

@@ -8,6 +8,7 @@ from enmf.kernels import dense
 from enmf.kernels.weighted_error import value_and_gradients
 from enmf.ops.dispatch import call_kernel, floats, pick, use_kernels
 from enmf.ops.edges import edge_scores
+from enmf.ops.private_names import custom_gradient
 
 
 def gram(table: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
@@ -16,7 +17,7 @@ def gram(table: tf.Tensor, weights: Any = 1.0) -> tf.Tensor:
     if not use_kernels(table):
         return _gram(table, weights)
 
-    @tf.custom_gradient
+    @custom_gradient
     def by_kernel(table: tf.Tensor) -> Any:
         shape = [table.shape[1]] * 2
         [matrix] = call_kernel(lambda *arrays: [dense.gram(*arrays)], [table, weights], [shape])
@@ -46,7 +47,7 @@ def weighted_error(
     if not use_kernels(left, right):
         return _weighted_error(left, right, *cells, *weights)
 
-    @tf.custom_gradient
+    @custom_gradient
     def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
         inputs, shapes = [left, right, *cells, *weights], [(), left.shape, right.shape]
         error, *gradients = call_kernel(value_and_gradients, inputs, shapes)

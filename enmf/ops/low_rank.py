@@ -28,10 +28,9 @@ def power_iteration(
     directions are spread over all columns, as dropout wants.
     """
     row_scales, column_scales = scales
-    vectors = tf.convert_to_tensor(start)
+    vectors, by_column = tf.convert_to_tensor(start), floats(column_scales[:, None])
     for _ in range(steps):
-        vectors *= floats(column_scales[:, None])
-        rows = sparse_dense(cells, values[0], vectors, np.square(row_scales))
+        rows = sparse_dense(cells, values[0], by_column * vectors, np.square(row_scales))
         vectors = sparse_dense(cells.T, values[1], rows, column_scales)
         squares, axes = tf.linalg.eigh(gram(vectors))
         shrunk = axes * tf.math.rsqrt(tf.maximum(squares, 1e-6 * squares[-1] + 1e-20))

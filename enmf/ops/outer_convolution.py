@@ -12,6 +12,7 @@ from enmf.kernels import threads
 from enmf.kernels.dense import strip_of
 from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, use_kernels
+from enmf.ops.private_names import custom_gradient
 from enmf.support.arrays import Floats, Ints
 
 
@@ -34,7 +35,7 @@ def outer_convolution(
             image = tf.nn.relu(tf.nn.bias_add(patches @ matrix, bias))
         return image
 
-    @tf.custom_gradient
+    @custom_gradient
     def by_kernel(*inputs: tf.Tensor) -> Any:
         [features] = call_kernel(_features, inputs, [[p.shape[0], channels]])
         shapes = [one.shape for one in inputs]

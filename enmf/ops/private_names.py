@@ -5,12 +5,19 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager import context, execute
+from tensorflow.python.eager import context, execute, record
 
 
 def inside_xla() -> bool:
     """Whether the function that is being traced will be compiled by XLA."""
     return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def custom_gradient(function: Callable[..., tuple[Any, Any]]) -> Callable[..., Any]:
+    """`tf.custom_gradient`, for a function that is called at once. It is free without a tape."""
+    if tf.executing_eagerly() and not record.could_possibly_record():
+        return lambda *inputs: function(*inputs)[0]
+    return tf.custom_gradient(function)
 
 
 def untrack(model: keras.Model, part: keras.Layer | keras.Variable) -> None:

@@ -11,6 +11,7 @@ from enmf.kernels.dense import in_whole_lines
 from enmf.kernels.simd import Width
 from enmf.ops.blocks import Block, Places, by_blocks, cells_per_block, each
 from enmf.ops.dispatch import call_kernel, floats, pick, resident, use_kernels
+from enmf.ops.private_names import custom_gradient
 from enmf.ops.replicas import sharing
 from enmf.support.arrays import Floats
 
@@ -24,7 +25,7 @@ def cell_scores(cells: Cells, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
         out = threads.aligned_table(1, len(cells))[0]
         return [run_on_cells(sparse.cell_scores, cells, left, right, out)]
 
-    @tf.custom_gradient
+    @custom_gradient
     def product(left: tf.Tensor, right: tf.Tensor) -> Any:
         if use_kernels(left, right):
             [scores] = call_kernel(on_arrays, [left, right], [[len(cells)]])
@@ -60,7 +61,7 @@ def sparse_dense(cells: Cells, values: Any, table: tf.Tensor, row_scales: Any = 
     def scaled(rows: tf.Tensor) -> tf.Tensor:
         return floats(scales) * rows if np.any(scales != 1) else tf.convert_to_tensor(rows)
 
-    @tf.custom_gradient
+    @custom_gradient
     def product(table: tf.Tensor, *learned: tf.Tensor) -> Any:
         own = learned[0] if learned else values
 

@@ -12,6 +12,7 @@ from enmf.kernels.cells import Cells
 from enmf.kernels.simd import Width
 from enmf.ops.dispatch import call_kernel, use_kernels
 from enmf.ops.edges import edge_scores, scattered_sums
+from enmf.ops.private_names import custom_gradient
 from enmf.support.arrays import Floats, Ints
 
 
@@ -54,7 +55,7 @@ def sampled_scores(
     if not use_kernels(left, right):
         return _by_edges(left, right, rows, columns)
 
-    @tf.custom_gradient
+    @custom_gradient
     def by_kernel(left: tf.Tensor, right: tf.Tensor) -> Any:
         inputs = [left, tf.ensure_shape(right, [None, left.shape[1]]), rows, columns]
         outputs = call_kernel(_scores, inputs, [columns.shape, ()])

@@ -54,3 +54,15 @@ def test_a_traced_function_can_be_called_unchecked():
     captured = tf.Variable(2.0)
     traced = tf.function(lambda x: {"y": captured * x}).get_concrete_function(tf.TensorSpec([]))
     assert private_names.call_unchecked(traced, [tf.constant(3.0)])["y"] == 6
+
+
+def test_a_custom_gradient_counts_under_a_tape_and_is_skipped_without_one():
+    def doubled(x):
+        return 2 * x, lambda up: 7 * up
+
+    x = tf.constant(1.0)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = private_names.custom_gradient(doubled)(x)
+    assert tape.gradient(y, x) == 7
+    assert private_names.custom_gradient(doubled)(x) == y == 2
