@@ -32,8 +32,9 @@ def power_iteration(
     for _ in range(steps):
         rows = sparse_dense(cells, values[0], by_column * vectors, np.square(row_scales))
         vectors = sparse_dense(cells.T, values[1], rows, column_scales)
-        squares, axes = tf.linalg.eigh(gram(vectors))
-        shrunk = axes * tf.math.rsqrt(tf.maximum(squares, 1e-6 * squares[-1] + 1e-20))
+        # On such small arrays, TensorFlow's calls would take as long as the products above.
+        squares, axes = map(np.asarray, tf.linalg.eigh(gram(vectors)))
+        shrunk = axes / np.sqrt(np.maximum(squares, 1e-6 * squares[-1] + 1e-20))
         vectors @= shrunk[:, ::-1] if ordered else tf.matmul(shrunk, axes, transpose_b=True)
     return vectors
 
