@@ -17,15 +17,15 @@ from benchmarks.scale import peak_memory
 from data import catalogue
 from enmf.interactions import Interactions, Side, generate
 
-_SEEDS = 3
+_SEEDS, _SEEDS_BY_DATE = 3, 6
 _ITEMS, _USERS, _ROWS, _WORDS = 200_000, 100_000, 3_000_000, 30_000
 
 _HIDDEN = f"""Every fifth item is hidden from training, and only those are ranked, for every user
 with a history who chose one. The mean of {_SEEDS} seeds, with their range.
 """
-_BY_DATE = f"""NDCG@10 of items that are new to the user, as the mean of {_SEEDS} seeds. The table
-of attributes has every item of the log, also those that first sell in the tested period. Hits are
-those of such items in the top 10.
+_BY_DATE = f"""NDCG@10 of items that are new to the user, as the mean of {_SEEDS_BY_DATE} seeds
+± its standard error. The table of attributes has every item of the log, also those that first sell
+in the tested period. Hits are those of such items in the top 10.
 """
 _PEOPLE = """Every fifth user is hidden from training. NDCG@10 over all their rows, or the RMSE of
 `userreg-bayes`. Without attributes they get what is popular now, or the items' biases.
@@ -62,9 +62,9 @@ def by_date(data_dir: Path) -> str:
         [(train, test)] = log.backtest(1, f"{days}d")
         train, row = train.without_idle_ids(), {"Data": f"{name}, last {days} days"}
         for label, one in {"None": None, "Shuffled": tasks.shuffled(table), "Real": table}.items():
-            models = [_fitted(train, one, seed=seed) for seed in range(_SEEDS)]
-            mean = np.mean([model.evaluate(test, metrics=["ndcg@10"])[1] for model in models])
-            row[label] = f"{mean:.4f}"
+            models = [_fitted(train, one, seed=seed) for seed in range(_SEEDS_BY_DATE)]
+            found = pd.Series([model.evaluate(test, metrics=["ndcg@10"])[1] for model in models])
+            row[label] = f"{found.mean():.4f} ± {found.sem():.4f}"
         hits = np.mean([_hits_of_new_items(model, train, test) for model in models])
         rows.append(row | {"Hits of new items": f"{hits:.0f}"})
     return f"{markdown(pd.DataFrame(rows))}\n{_BY_DATE}"
