@@ -64,7 +64,7 @@ def _newcomers(split: Split, when_trained: pd.Series) -> float:
         hits = lists.pivot(index="user", columns="rank", values="hit").notna()
         hits = hits[hits.index.isin(when_trained.index)]
         relevant = test["user"].value_counts()[hits.index].to_numpy()
-        served += PER_USER["ndcg"](hits.to_numpy(), relevant, 100).sum()
+        served += float(PER_USER["ndcg"](hits.to_numpy(), relevant, 100).sum())
         trained += when_trained[hits.index].sum()
     return served / trained
 

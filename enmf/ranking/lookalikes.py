@@ -32,7 +32,7 @@ class Regression:
         """`targets`, dense or sparse, has a row for each of the table's; `weights` may be 0."""
         self._encoder = Encoder(table)
         weights = (weights * table.filled).astype(np.float32)
-        weights /= max(weights.sum(), 1e-30)
+        weights /= max(float(weights.sum()), 1e-30)
         features = sparse.hstack(self._encoder.blocks, "csr")
         self._kept = np.argsort(-(weights @ abs(features)), kind="stable")[:_MOST_FEATURES]
         features = features[:, self._kept]
