@@ -49,7 +49,7 @@ def factor_objective(model, w, user_centres=0, item_centres=0):
 
 def check_minimum(model, objective):
     """Training lowers the literal objective, reports it, and ends where it is flat."""
-    losses = model.fit(LOG, epochs=40, verbose=0).history["loss"]
+    losses = model.fit(LOG, epochs=100, verbose=0).history["loss"]
     w, rng = reader(model), np.random.default_rng(0)
     assert np.all(np.diff(losses) < 1e-4 * losses[0])
     assert losses[-1] == pytest.approx(objective(w), rel=1e-3)
