@@ -25,6 +25,7 @@ setup(
         # Upper bounds are on the libraries whose internals are used.
         "keras>=3.16,<3.17",
         "llvmlite>=0.50,<0.51",
+        "loky>=3.7",
         "matplotlib>=3.11",
         "numba>=0.68,<0.69",
         "numpy>=2.5",

@@ -28,7 +28,7 @@ HELP = frozenset({"-h", "-help", "--help", "--helpfull", "--helpshort"})
 
 
 def run[Values: flags.FlagValues](
-    main: Callable[[Values], None],
+    main: Callable[[Values], object],
     flag_values: Values,
     arguments: Sequence[str],
     *,
@@ -47,7 +47,7 @@ def run[Values: flags.FlagValues](
             print(help_text(usage or "", flag_values))
         else:
             _parse(flag_values, arguments)
-            with _notes_shown(spell), _tensorflow_hushed():
+            with _notes_shown(spell), tensorflow_hushed():
                 main(flag_values)
         sys.stdout.flush()
     except flags.Error as error:
@@ -131,7 +131,7 @@ def _notes_shown(spell: Callable[[Option], str]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _tensorflow_hushed() -> Iterator[None]:
+def tensorflow_hushed() -> Iterator[None]:
     """Hide TensorFlow's start-up lines, unless the user has set its log level."""
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         yield

@@ -45,6 +45,7 @@ class Page:
     image: str = ""
     commands: Sequence[str] = field(default_factory=tuple)
     hardware: Sequence[str] = field(default_factory=tuple)
+    processor_seconds: float = 0
 
     def markdown(self) -> str:
         blocks = [f"# {as_markdown(self.title)}", *map(as_markdown, self.paragraphs)]
@@ -58,7 +59,8 @@ class Page:
             heading = grid.title and f"## {as_markdown(grid.title)}"
             blocks += [heading, "\n".join(lines), as_markdown(grid.caption)]
         if self.commands:
-            where = f" on {'; '.join(self.hardware)}" if self.hardware else ""
+            spent = processor_time(self.processor_seconds)
+            where = f" in {spent} on {'; '.join(self.hardware)}" if self.hardware else ""
             blocks.append(as_markdown(f"Computed{where} by:"))
             blocks.append("\n".join(f"    {_one_line(command)}" for command in self.commands))
         return "\n\n".join(filter(None, blocks)) + "\n"
@@ -81,6 +83,10 @@ class Page:
                 r"\end{table}",
             ]
         return "\n".join(lines) + "\n"
+
+
+def processor_time(seconds: float) -> str:
+    return f"{seconds / 60:,.1f} minutes of processor time"
 
 
 def as_markdown(text: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,6 +19,7 @@ from experiments.runner.options import NothingSelected, Options, experiment_flag
 from experiments.runner.protocols import Data
 
 if TYPE_CHECKING:
+    from experiments.runner.cache import Record
     from experiments.runner.measuring import Measurer
 
 logger = logging.getLogger("enmf")
@@ -38,12 +39,14 @@ class Experiment:
     def produce(self, job: Job) -> None:
         raise NotImplementedError
 
-    def run(self, options: Options) -> None:
+    def run(self, options: Options) -> Mapping[str, float]:
+        """Write the files, and return the processor seconds of each run in them, by its key."""
         job = Job(self, options)
         self.produce(job)
         if job.failures:
             count, first = len(job.failures), job.failures[0]
             raise InputError(f"{self.name} is written, but {count} of its cells failed; {first}")
+        return {key: record.processor_seconds for key, record in job.records.items()}
 
     def main(self, argv: Sequence[str]) -> int:
         """Run with flags (without the program's name), and return the exit status."""
@@ -65,6 +68,10 @@ class Job:
         self.failures: list[str] = []
         self._command = f"python -m experiments.{experiment.name} {options.arguments}".strip()
         self._measurer: Measurer | None = None
+
+    @property
+    def records(self) -> Mapping[str, Record]:
+        return self._measurer.records if self._measurer else {}
 
     def models(self, declared: Iterable[str], task: str) -> list[str]:
         """The declared models, or else those of `--models` that are for the task."""
@@ -114,13 +121,14 @@ class Job:
         print(self.options.out_dir / f"{name}.png")
 
     def _page(self, legend: str, **content: Any) -> Page:
-        records = self._measurer.records if self._measurer else []
+        records = self.records.values()
         warning = _GENERATED if self.options.budget == "smoke" else ""
         return Page(
             self._experiment.title,
             [text for text in (warning, self._experiment.description, legend) if text],
             commands=list(dict.fromkeys([*(one.command for one in records), self._command])),
             hardware=sorted({record.hardware for record in records}),
+            processor_seconds=sum(record.processor_seconds for record in records),
             **content,
         )
 

@@ -1,30 +1,27 @@
 """Running cells: from the cache where it has them, with progress, and past any that fail."""
 
 import functools
-import logging
+import itertools
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pandas as pd
-
 from enmf import hparams
 from enmf.errors import InputError
 from enmf.selection.comparison import folder_name
-from enmf.selection.runs import Parts, Run, run_once
+from enmf.selection.runs import Parts, Run
+from enmf.support.files import replacing
 from enmf.support.fingerprint import fingerprint
 from enmf.support.progress import Ticker
-from experiments.runner import cache
+from experiments.runner import cache, versions
 from experiments.runner.cells import Cell, Measured
+from experiments.runner.one_run import Task
 from experiments.runner.options import Options
 from experiments.runner.plans import Plan, parts_of, plan
 from experiments.runner.protocols import Data, Protocol
-
-logger = logging.getLogger("enmf")
-
-# Each of the first 20, then 5% apart: validating takes longer than most epochs do.
-_CURVE_EPOCHS = frozenset(round(1.05**step) for step in range(250))
+from experiments.runner.workers import side_by_side
 
 
 @dataclass
@@ -45,13 +42,33 @@ class _Job:
         return " ".join(filter(None, words))
 
 
+@dataclass(frozen=True)
+class _Order:
+    """All that a process needs to make a run and keep it."""
+
+    task: Task
+    path: Path
+    version: str
+    command: str
+    timed: bool
+
+    def carry_out(self) -> str:
+        """Return why it failed, if it did."""
+        started = time.process_time()
+        run = self.task.perform()
+        if not run.error:
+            origin = self.version, self.command, cache.hardware(), time.process_time() - started
+            cache.write(self.path, cache.Record(run if self.timed else _untimed(run), *origin))
+        return run.error
+
+
 class Measurer:
     def __init__(self, options: Options, data: Data, command: str) -> None:
         self._options, self._data, self._command = options, data, command
         self._parts = functools.lru_cache(maxsize=2)(self._make_parts)
         self._checksums = functools.cache(self._make_checksums)
-        self.records: list[cache.Record] = []
-        """Of all the runs that were used."""
+        self.records: dict[str, cache.Record] = {}
+        """Of all the runs that were used, by key."""
 
     def measure(self, cells: Sequence[Cell]) -> list[Measured]:
         results = [Measured(cell) for cell in cells]
@@ -67,7 +84,7 @@ class Measurer:
             # Paired tests match runs by their place, so a gap ends the list.
             if record and not measured.error and len(measured.runs) == job.number:
                 measured.runs.append(record.run if self._options.times else _untimed(record.run))
-                self.records.append(record)
+                self.records[job.key] = record
         return results
 
     def _jobs(self, measured: Measured) -> list[_Job]:
@@ -77,7 +94,7 @@ class Measurer:
             measured.error = str(error)
             return []
         measured.notes += planned.notes
-        version = cache.version_of(planned.recipe.kind)  # Now: the files may change during a run.
+        version = versions.version_of(planned.recipe.kind)  # Now: the files may change later.
         return [_Job(measured, planned, number, version) for number in range(planned.runs)]
 
     def _look_up(self, job: _Job) -> None:
@@ -88,40 +105,43 @@ class Measurer:
         )
         if options.rerun or not (record := cache.read(self._path(job))):
             return
-        needs_time = cell.timed and options.times and not options.cached_only
+        needs_time = self._needs_time(job) and not options.cached_only
         if record.version == job.version and not (needs_time and math.isnan(record.run.seconds)):
             job.record = record
 
-    def _run_all(self, jobs: Sequence[_Job]) -> None:
-        ticker = Ticker()
-        for done, job in enumerate(jobs):
-            if not job.measured.error:
-                self._run(job)
-                ticker.report_count(done + 1, len(jobs), job.name)
+    def _needs_time(self, job: _Job) -> bool:
+        return job.measured.cell.timed and self._options.times
 
-    def _run(self, job: _Job) -> None:
-        cell, recipe, options = job.measured.cell, job.plan.recipe, self._options
-        parts = self._parts(*self._data_of(job))
+    def _run_all(self, jobs: Sequence[_Job]) -> None:
+        if not jobs:
+            return
+        with replacing(self._options.cache_dir / "libraries.txt") as draft:
+            draft.write_text("\n".join([*versions.libraries(), ""]), encoding="utf-8")
+        alone = self._options.jobs == 1 or len(jobs) == 1 or any(map(self._needs_time, jobs))
+        # Lazily, so that in one process a cell that has failed is not run again.
+        started, ordered = itertools.tee(job for job in jobs if not job.measured.error)
+        apply = map if alone else functools.partial(side_by_side, processes=self._options.jobs)
+        outcomes = zip(started, apply(_Order.carry_out, map(self._order, ordered)), strict=True)
+        ticker = Ticker()
+        for done, (job, error) in enumerate(outcomes, 1):
+            job.measured.error = job.measured.error or error
+            # Read back, so that it is rounded as it will be for a resumed command.
+            job.record = None if error else cache.read(self._path(job))
+            ticker.report_count(done, len(jobs), job.name)
+
+    def _order(self, job: _Job) -> _Order:
+        cell, options = job.measured.cell, self._options
         logdir = options.logdir / cell.protocol.stem / folder_name(cell.model)
-        run = run_once(
-            recipe,
-            parts,
+        task = Task(
+            job.plan.recipe,
+            self._parts(*self._data_of(job)),
             cell.metrics,
             options.seed + job.number,
-            validation=parts.test if cell.curve else None,
-            checks=_CURVE_EPOCHS,
+            cell.curve,
+            keeps_users=cell.on == "test",
             logdir=logdir / folder_name(hparams.format(cell.settings)) / job.key[:8],
         )
-        if run.error:
-            job.measured.error = run.error
-            return
-        if cell.on == "test":
-            run.per_user = run.per_user.filter([*cell.metrics, "ratings"])
-        else:  # Only tables test one model against another.
-            run.per_user = pd.DataFrame()
-        origin = job.version, self._command, cache.hardware()
-        cache.write(self._path(job), cache.Record(run if options.times else _untimed(run), *origin))
-        job.record = cache.read(self._path(job))  # Rounded as it will be for a resumed command.
+        return _Order(task, self._path(job), job.version, self._command, options.times)
 
     def _path(self, job: _Job) -> Path:
         return self._options.cache_dir / "runs" / f"{job.key}.npz"

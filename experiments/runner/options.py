@@ -50,6 +50,8 @@ def experiment_flags() -> flags.FlagValues:
     values = common_flags()
     text = "Runs of each cell. By default 5 in a table (fewer of a slow model) and 1 in a figure."
     flags.DEFINE_integer("runs", None, text, lower_bound=1, flag_values=values)
+    text = "Runs at a time, which share the cores. Those that measure speed still run alone."
+    flags.DEFINE_integer("jobs", 1, text, lower_bound=1, flag_values=values)
     for name, default, text in (
         ("cached_only", False, "Train nothing: write what the cache holds."),
         ("rerun", False, "Train again what the cache holds."),
@@ -77,6 +79,7 @@ class Options:
     arguments: str
     """The flags that bear on the results, as text: all but the folders."""
     runs: int | None = None
+    jobs: int = 1
     cached_only: bool = False
     rerun: bool = False
     times: bool = True
@@ -88,7 +91,7 @@ class Options:
         out_dir = _folder(values.out_dir, Path())
         cache_dir = _folder(values.cache_dir, out_dir / "cache")
         given = [n for n in values if values[n].present and n not in (*_FOLDERS, "out_dir")]
-        switches = ("runs", "cached_only", "rerun", "times")
+        switches = ("runs", "jobs", "cached_only", "rerun", "times")
         return cls(
             datasets=_among("data set", values.datasets, catalogue.NAMES),
             models=list(dict.fromkeys(values.models or ())),

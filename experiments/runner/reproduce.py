@@ -4,13 +4,14 @@ enmf reproduce NAME|all [flags]
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from absl import flags
 
 from enmf.cli import startup
 from enmf.errors import InputError
 from enmf.support.imports import import_module
+from experiments.runner.documents import processor_time
 from experiments.runner.options import NothingSelected, Options, experiment_flags
 
 logger = logging.getLogger("enmf")
@@ -39,14 +40,15 @@ def main(argv: Sequence[str]) -> int:
 def reproduce(name: str, options: Options) -> None:
     """Run one experiment; or for "all" each that the flags select, whichever of them fail."""
     if name in NAMES:
-        import_module(f"experiments.{name}").EXPERIMENT.run(options)
+        _run(name, options)
         return
     if name != "all":
         raise InputError(f"name what to reproduce: all, or one of {', '.join(NAMES)}")
     failed = []
+    seconds: dict[str, float] = {}  # By run, since some serve two experiments.
     for one in NAMES:
         try:
-            reproduce(one, options)
+            seconds |= _run(one, options)
         except NothingSelected as reason:
             logger.info("Skipping %s: %s", one, reason)
         except InputError as error:
@@ -54,3 +56,8 @@ def reproduce(name: str, options: Options) -> None:
             failed.append(one)
     if failed:
         raise InputError(f"not everything was reproduced: see {', '.join(failed)} above")
+    logger.info("The %d runs took %s", len(seconds), processor_time(sum(seconds.values())))
+
+
+def _run(name: str, options: Options) -> Mapping[str, float]:
+    return import_module(f"experiments.{name}").EXPERIMENT.run(options)

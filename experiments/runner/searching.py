@@ -10,7 +10,7 @@ from enmf.hparams import parse
 from enmf.selection.search import tune
 from enmf.support.files import replacing
 from enmf.support.fingerprint import fingerprint
-from experiments.runner import cache, stored
+from experiments.runner import stored, versions
 from experiments.runner.experiment import csv_of
 from experiments.runner.options import Options
 from experiments.runner.plans import base_recipe
@@ -37,7 +37,7 @@ def search(
     recipe = base_recipe(model, protocol, options.budget).with_settings(settings)
     split = data.split(protocol, options.seed)
     # A search of anything else starts afresh, beside this one.
-    version = cache.version_of(recipe.kind)
+    version = versions.version_of(recipe.kind)
     key = fingerprint(dict(recipe.settings), dict(space), version, split.train.checksum(), limits)
     place = stored.folder_of(options.cache_dir / "search", model) / f"{protocol.stem}.{key[:8]}"
     result = tune(

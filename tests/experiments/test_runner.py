@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import shutil
@@ -13,7 +14,7 @@ from data import catalogue, splits
 from enmf import registry
 from enmf.interactions import generate
 from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
-from experiments.runner import cache, measuring, stored
+from experiments.runner import measuring, one_run, stored, versions
 from experiments.runner.cells import Measured
 from experiments.runner.documents import Bold, as_latex, as_markdown
 from experiments.runner.protocols import Protocol
@@ -36,13 +37,13 @@ def log(monkeypatch):
 @pytest.fixture
 def trained(monkeypatch):
     """The recipe and the data of each run that is not taken from the cache."""
-    calls, run_once = [], measuring.run_once
+    calls, run_once = [], one_run.run_once
 
     def spy(recipe, parts, *arguments, **options):
         calls.append((recipe, parts))
         return run_once(recipe, parts, *arguments, **options)
 
-    monkeypatch.setattr(measuring, "run_once", spy)
+    monkeypatch.setattr(one_run, "run_once", spy)
     return calls
 
 
@@ -84,7 +85,7 @@ def test_rating_runs_have_their_own_splits(run, log):
 
 
 def test_a_killed_run_keeps_what_it_finished(run, trained, monkeypatch, tmp_path):
-    spy = measuring.run_once
+    spy = one_run.run_once
 
     def killed_later(*arguments, **options):
         if len(trained) == 2:
@@ -92,7 +93,7 @@ def test_a_killed_run_keeps_what_it_finished(run, trained, monkeypatch, tmp_path
         return spy(*arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(measuring, "run_once", killed_later)
+        patch.setattr(one_run, "run_once", killed_later)
         flags = [f"--out_dir={tmp_path}", "--datasets=ciao", "--models=mostpopular"]
         assert enmf_table4.main(flags) == 130
     shown = run("--cached_only", f"--models=mostpopular,{TOY}")
@@ -112,33 +113,48 @@ def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monk
     assert trains()
     monkeypatch.setattr(catalogue, "load", lambda name, folder: small_log())
     assert trains()
-    monkeypatch.setattr(cache, "version_of", lambda model: "edited")
+    monkeypatch.setattr(versions, "version_of", lambda model: "edited")
     assert [trains(), trains()] == [True, False]
     for path in tmp_path.glob("cache/runs/*"):
         path.write_bytes(path.read_bytes()[:100])
     assert trains()
 
 
-def test_a_version_follows_all_the_code_that_a_run_uses(monkeypatch):
-    def version_after_editing(path):
-        def edited(file, *options, **named):
-            return read(file, *options, **named) + "#" * file.as_posix().endswith(path)
+def test_a_version_follows_the_code_that_a_run_uses_and_no_other(monkeypatch):
+    def version_after_adding(line, path):
+        def edited(file):
+            return read(file) + line * file.as_posix().endswith(path)
 
-        read = Path.read_text
+        read = Path.read_bytes
         with monkeypatch.context() as patch:
-            patch.setattr(Path, "read_text", edited)
-            cache._code_in.cache_clear()
-            return cache.version_of(registry.model_class("bpr"))
+            patch.setattr(Path, "read_bytes", edited)
+            patch.setattr(versions, "_source", functools.cache(reread(path)))
+            return versions.version_of(registry.model_class("bpr"))
 
-    used = [
-        "kernels/simd.py",
-        "evaluation/metrics.py",
-        "baselines/ranking/defaults.py",
-        "data/splits.py",
-    ]
-    assert len({version_after_editing(path) for path in [*used, "nothing"]}) == 5
-    unused = ["cli/train.py", "baselines/rating/neural/igmc.py", "nothing"]
-    assert len(set(map(version_after_editing, unused))) == 1
+    def reread(path):
+        return lambda file: (source.__wrapped__ if file.as_posix().endswith(path) else source)(file)
+
+    source, unedited = versions._source, versions.version_of(registry.model_class("bpr"))
+    used = "kernels/simd.py", "evaluation/metrics.py", "ranking/defaults.py", "runner/one_run.py"
+    assert len({unedited, *(version_after_adding(b"x = 1", path) for path in used)}) == 5
+    unused = "cli/train.py", "baselines/ranking/conv_ncf.py", "kernels/subgraphs.py"
+    assert {version_after_adding(b"x = 1", path) for path in unused} == {unedited}
+    assert version_after_adding(b"# A comment.", "ranking/bpr.py") == unedited
+
+
+def test_runs_side_by_side_give_the_same_table(run, store, trained, tmp_path):
+    store(TOY, settings={"limit": 0.0})
+    flags = f"--models=mostpopular,{TOY}", "--runs=2", "--notimes", "--rerun"
+    together = run(*flags, "--jobs=2", status=1)
+    assert not trained and together.loc[TOY, "note"].startswith("failed: training diverged")
+    assert "minutes of processor time" in (tmp_path / "enmf_table4.md").read_text()
+    pd.testing.assert_frame_equal(together, run(*flags, status=1))
+
+
+def test_runs_that_measure_speed_stay_alone(run, store, trained):
+    store(TOY, settings={"epochs": 2})
+    run(f"--models={TOY}", "--runs=2", "--jobs=2", experiment=enmf_table5.EXPERIMENT)
+    assert len(trained) == 2
 
 
 def test_a_copied_cache_gives_the_same_table_without_training(run, trained, tmp_path):
