@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import pandas as pd
 import tensorflow as tf
@@ -84,6 +85,7 @@ def run_once(
     exclude_seen: bool = True,
     people: list[samples.Person] | None = None,
     by_part: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Run:
     """Train afresh and test. `validation` is only watched, at `checks` epochs, for the curve.
 
@@ -97,7 +99,7 @@ def run_once(
     try:
         model = recipe.make(seed=recipe.settings.get("seed", 0) + seed)
         watch = Watch(None if validation is None else watched, checks, logdir)
-        model.fit(parts.train, callbacks=[watch], verbose=0)
+        model.fit(parts.train, callbacks=[watch, *callbacks], verbose=0)
         seconds = watch.seconds(time.perf_counter())
         held_out = model.held_out(parts.test, parts.exclude, metrics, exclude_seen=exclude_seen)
         run = Run.of(model, model.measure(held_out), parts.test)

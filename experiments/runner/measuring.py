@@ -132,6 +132,7 @@ class Measurer:
     def _order(self, job: _Job) -> _Order:
         cell, options = job.measured.cell, self._options
         logdir = options.logdir / cell.protocol.stem / folder_name(cell.model)
+        long = cell.on == "test" and (cell.in_full or options.budget == "full")
         task = Task(
             job.plan.recipe,
             self._parts(*self._data_of(job)),
@@ -140,6 +141,7 @@ class Measurer:
             cell.curve,
             keeps_users=cell.on == "test",
             logdir=logdir / folder_name(hparams.format(cell.settings)) / job.key[:8],
+            checkpoints=options.cache_dir / "unfinished" / job.version[:8] if long else None,
         )
         return _Order(task, self._path(job), job.version, self._command, options.times)
 

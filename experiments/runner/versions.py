@@ -37,9 +37,8 @@ def version_of(model: type) -> str:
 def libraries() -> list[str]:
     """As pip writes them. TensorFlow's distribution has several names, so the module is asked."""
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    return [
-        f"{name}=={number}" for name, number in {**versions, "tensorflow": tf.__version__}.items()
-    ]
+    versions["tensorflow"] = tf.__version__
+    return [f"{name}=={number}" for name, number in versions.items()]
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import enmf
 from data import catalogue, splits
 from enmf import registry
 from enmf.interactions import generate
+from enmf.selection.watching import Watch
 from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
 from experiments.runner import measuring, one_run, stored, versions
 from experiments.runner.cells import Measured
@@ -196,6 +197,24 @@ def test_a_published_schedule_runs_once_and_stands_beside_the_reduced_one(
     whole = run(f"--models={TOY}", "--runs=1", "--budget=full", experiment=table)
     assert rows["published_schedule"].dropna().to_dict() == whole["value"].to_dict()
     assert len(trained) == 5
+
+
+def test_a_killed_published_schedule_goes_on_from_its_checkpoint(run, store, monkeypatch, tmp_path):
+    def killed_at_the_third(watch, epoch, logs=None):
+        epochs.append(epoch)
+        if epochs == [0, 1, 2]:
+            raise KeyboardInterrupt
+        record(watch, epoch, logs)
+
+    epochs, record = [], Watch.on_epoch_end
+    monkeypatch.setattr(Watch, "on_epoch_end", killed_at_the_third)
+    monkeypatch.setattr(one_run, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    store("enmf-ls", settings={"dim": DIM}, full={"epochs": 4})
+    flags = "--datasets=ciao", "--models=enmf-ls", "--runs=1", "--budget=full"
+    assert enmf_table4.main([f"--out_dir={tmp_path}", *flags]) == 130
+    resumed = run(*flags).iloc[0]
+    assert epochs == [0, 1, 2, 2, 3] and "not timed" in resumed["note"]
+    assert resumed["value"] == run(*flags, "--rerun")["value"].item()
 
 
 def test_an_untimed_run_never_gives_a_time(run, store, trained):
