@@ -1,13 +1,28 @@
 """Cuts the neighbourhoods of user-item pairs out of the rating graph."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enmf.kernels.compiling import helper, kernel
+from enmf.kernels.relational import Blocks, Edges
 from enmf.support.arrays import Array, Ints
 
-OTHER_USER, OTHER_ITEM = 2, 3
+USER, ITEM, OTHER_USER, OTHER_ITEM = range(4)
+
+
+class RatingGraph(NamedTuple):
+    indptr: Ints
+    columns: Ints
+    levels: Ints  # Of each cell.
+    item_indptr: Ints
+    raters: Ints
+    loop: int  # The kind of a node's edge to itself.
+
+
+@helper
+def _next(state: Any) -> Any:
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
 
 
 @helper
@@ -17,7 +32,7 @@ def _sample(candidates: Ints, without: int, most: int, state: Any, out: Ints) ->
     taken = 0
     for candidate in candidates:
         if candidate != without:
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            state = _next(state)
             if (state >> np.uint64(11)) * 2.0**-53 * left < most - taken:
                 out[taken] = candidate
                 taken += 1
@@ -25,52 +40,66 @@ def _sample(candidates: Ints, without: int, most: int, state: Any, out: Ints) ->
     return taken
 
 
+@helper
+def _write(edges: Edges, place: int, receiver: int, sender: int, kind: int) -> None:
+    edge = np.uintp(place)
+    edges.receivers[edge], edges.senders[edge], edges.kinds[edge] = receiver, sender, kind
+
+
 @kernel
 def cut_out(
-    indptr: Ints,
-    columns: Ints,
-    item_indptr: Ints,
-    raters: Ints,
+    graph: RatingGraph,
     users: Ints,
     items: Ints,
     seeds: Array,
     most: int,
+    dropout: float,
     roles: Ints,
-    edges: Ints,
-) -> tuple[int, int]:
-    """Write the other nodes' roles, and each edge as its user node, its item node and its cell.
+    edges: Edges,
+    blocks: Blocks,
+) -> None:
+    """Write each pair's subgraph, whose first two nodes are the pair, and where it ends.
 
-    Of n pairs, pair t has its user at node t and its item at node n + t. Returns the numbers of
-    nodes and of edges.
+    Ratings are written always, and kept by counting them, which is faster than a branch. So
+    `edges` needs a spare place.
     """
-    count = len(users)
-    node_count, edge_count = 2 * count, 0
-    node_of_item = np.full(len(item_indptr) - 1, -1, np.int32)
+    node_of_item = np.full(len(graph.item_indptr) - 1, -1, np.int32)
     near_users, near_items = np.empty(most + 1, np.int32), np.empty(most + 1, np.int32)
-    for t in range(count):
-        user, item = users[t], items[t]
+    found = np.empty(most + 2, np.int32)
+    floor = np.uint64(dropout * 2.0**24)
+    node_count = edge_count = 0
+    for t in range(len(users)):
+        user, item, top, state = users[t], items[t], node_count, _next(seeds[t] >> np.uint64(1))
         near_users[0], near_items[0] = user, item
-        rated = columns[indptr[user] : indptr[user + 1]]
+        rated = graph.columns[graph.indptr[user] : graph.indptr[user + 1]]
         item_count = 1 + _sample(rated, item, most, seeds[t], near_items[1:])
-        rated_by = raters[item_indptr[item] : item_indptr[item + 1]]
+        rated_by = graph.raters[graph.item_indptr[item] : graph.item_indptr[item + 1]]
         user_count = 1 + _sample(rated_by, user, most, ~seeds[t], near_users[1:])
 
-        node_of_item[item] = count + t
+        roles[top], roles[top + 1], node_of_item[item] = USER, ITEM, top + 1
+        node_count += 2
         for other in near_items[1:item_count]:
             node_of_item[other], roles[node_count] = node_count, OTHER_ITEM
             node_count += 1
         for place in range(user_count):
-            node = t
+            node, size = top, 0
             if place > 0:
                 node, roles[node_count] = node_count, OTHER_USER
                 node_count += 1
-            hidden = count + t if place == 0 else -1
-            for cell in range(indptr[near_users[place]], indptr[near_users[place] + 1]):
-                # Always writing, into a spare last row, is faster than a branch.
-                end = node_of_item[np.uintp(columns[np.uintp(cell)])]
-                edge = np.uintp(edge_count)
-                edges[edge, 0], edges[edge, 1], edges[edge, 2] = node, end, cell
-                edge_count += (end >= 0) & (end != hidden)
+            for cell in range(graph.indptr[near_users[place]], graph.indptr[near_users[place] + 1]):
+                found[np.uintp(size)] = cell
+                size += node_of_item[np.uintp(graph.columns[np.uintp(cell)])] >= 0
+            for cell in found[:size]:
+                end = node_of_item[np.uintp(graph.columns[np.uintp(cell)])]
+                if place > 0 or end != top + 1:
+                    level, state = graph.levels[np.uintp(cell)], _next(state)
+                    _write(edges, edge_count, node, end, level)
+                    edge_count += state >> np.uint64(40) >= floor
+                    _write(edges, edge_count, end, node, level)
+                    edge_count += state << np.uint64(24) >> np.uint64(40) >= floor
+        for node in range(top, node_count):
+            _write(edges, edge_count, node, node, graph.loop)
+            edge_count += 1
         for other in near_items[:item_count]:
             node_of_item[other] = -1
-    return node_count, edge_count
+        blocks.nodes[t + 1], blocks.edges[t + 1] = node_count, edge_count

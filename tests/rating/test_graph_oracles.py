@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import enmf
 from baselines.rating import GCMC, IGMC, SRGCNN
 from baselines.rating.graphs import attribute_graph
+from baselines.rating.neural.igmc import Weights
 from baselines.rating.neural.levels import Levels
 from baselines.rating.neural.subgraphs import enclosing
 from enmf.ops import Cells
@@ -173,7 +174,7 @@ def test_igmc_averages_its_latest_snapshots():
 
     def remember(epoch, logs):
         graphs = enclosing(model.rating_levels(), USERS, ITEMS, 100, 0)
-        alone.append(MEAN + SPREAD * model.network.ratings(graphs, 1.0, len(USERS)).numpy())
+        alone.append(MEAN + SPREAD * model.network.ratings(graphs, Weights(1, 1)).numpy())
 
     callback = keras.callbacks.LambdaCallback(on_epoch_end=remember)
     model.fit(LOG, epochs=8, callbacks=[callback], verbose=0)
@@ -183,6 +184,12 @@ def test_igmc_averages_its_latest_snapshots():
 def full_levels(height, width):
     cells = Cells.from_pairs(*np.indices((height, width)).reshape(2, -1), (height, width))
     return Levels(RatingScale(cells, np.arange(len(cells), dtype=np.float32)), len(cells))
+
+
+def ratings_of(graphs, count):
+    """The cell of each directed edge, where each of `count` cells is its own level."""
+    kinds = graphs.edges.kinds
+    return kinds[(kinds >= 0) & (kinds < count)]
 
 
 @given(st.integers(1, 6), st.integers(1, 6), st.integers(1, 7), st.integers(0, 2**62))
@@ -195,13 +202,21 @@ def test_a_subgraph_is_capped_and_lacks_its_own_rating(height, width, most, salt
         users,
         items,
     ]
-    cells = graphs.slots[graphs.slots >= 0] % (height * width)  # Each cell is its own level.
+    cells = ratings_of(graphs, height * width)
     assert len(cells) == 2 * len(set(cells)) == 2 * ((users + 1) * (items + 1) - 1)
     assert 0 not in cells
 
 
 def test_neighbours_are_drawn_evenly():
     levels, pair = full_levels(1, 7), np.array([0])
-    slots = np.concatenate([enclosing(levels, pair, pair, 2, salt).slots for salt in range(1500)])
-    shares = np.bincount(slots[slots >= 0] % 7) / 2 / 1500
+    cells = [ratings_of(enclosing(levels, pair, pair, 2, salt), 7) for salt in range(1500)]
+    shares = np.bincount(np.concatenate(cells)) / 2 / 1500
     assert shares == pytest.approx([0, *[1 / 3] * 6], abs=0.04)
+
+
+def test_each_direction_of_an_edge_is_dropped_apart_and_no_loop_is():
+    pair = np.array([0])
+    graphs = enclosing(full_levels(80, 80), pair, pair, 80, 0, dropout=0.2)
+    directions = np.bincount(ratings_of(graphs, 6400), minlength=6400)[1:]
+    assert np.bincount(directions) / 6399 == pytest.approx([0.04, 0.32, 0.64], abs=0.02)
+    assert np.count_nonzero(graphs.edges.kinds == 6400) == 160

@@ -14,7 +14,9 @@ from enmf.core.batches import Batches, shuffled
 from enmf.core.layers import Table, uniform
 from enmf.core.optimizers import Adam
 from enmf.core.settings import Range, setting
+from enmf.kernels.relational import Edges
 from enmf.ops.edges import edge_sums
+from enmf.ops.relational import relational_sums, relational_sums_in_blocks
 from enmf.support.arrays import Ints
 
 _DEPTH, _BASES, _READOUT = 4, 4, 128
@@ -24,6 +26,13 @@ class Batch(NamedTuple):
     graphs: Subgraphs
     ratings: Any
     mask: Any  # Dropout in the readout.
+
+
+class Weights(NamedTuple):
+    """Of the two lists of edges in `Subgraphs`."""
+
+    edges: Any
+    to_targets: Any
 
 
 class Convolution(keras.layers.Layer):
@@ -46,12 +55,10 @@ class Convolution(keras.layers.Layer):
         """A row for each level, which holds its matrix."""
         return self.mix() @ self.bases()
 
-    def step(self, nodes: tf.Tensor, graphs: Subgraphs, weights: Any, count: Any) -> tf.Tensor:
-        """The next state of the first `count` nodes. Adding up first saves a product an edge."""
-        levels, (inputs, outputs) = self.mix.values.shape[0], self.own.values.shape
-        sums = edge_sums(graphs.slots, graphs.senders, weights, nodes, count * levels)
-        heard = tf.reshape(sums, [-1, levels * inputs]) @ tf.reshape(self.matrices(), [-1, outputs])
-        return tf.tanh(heard + nodes[:count] @ self.own() + self.bias())
+    def by_kind(self) -> tf.Tensor:
+        """The levels' matrices, and then the one for a node's edge to itself."""
+        shape = self.own.values.shape
+        return tf.concat([tf.reshape(self.matrices(), [-1, *shape]), self.own()[None]], 0)
 
 
 class Network(keras.layers.Layer):
@@ -64,14 +71,19 @@ class Network(keras.layers.Layer):
         self.head = dense(_READOUT, 1, rng)
         self.built = True
 
-    def ratings(self, graphs: Subgraphs, weights: Any, pairs: Any, mask: Any = 1.0) -> tf.Tensor:
+    def ratings(self, graphs: Subgraphs, weights: Weights, mask: Any = 1.0) -> tf.Tensor:
         nodes, states = tf.one_hot(graphs.roles, ROLES), []
-        for layer in self.convolutions:
-            # Nothing reads the last layer but at the pairs themselves.
-            count = 2 * pairs if layer is self.convolutions[-1] else tf.size(graphs.roles)
-            nodes = layer.step(nodes, graphs, weights, count)
-            states.append(nodes[: 2 * pairs])
-        joined = tf.concat(tf.split(tf.concat(states, 1), 2), 1)
+        *inner, last = self.convolutions
+        for layer in inner:
+            inputs = weights.edges, nodes, layer.by_kind()
+            sums = relational_sums_in_blocks(graphs.edges, graphs.blocks, *inputs)
+            nodes = tf.tanh(tf.nn.bias_add(sums, layer.bias()))
+            states.append(tf.gather(nodes, graphs.targets))
+        # Nothing reads the last layer but at the pairs themselves.
+        count = tf.size(graphs.targets)
+        sums = relational_sums(graphs.to_targets, weights.to_targets, nodes, last.by_kind(), count)
+        states.append(tf.tanh(sums + last.bias()))
+        joined = tf.reshape(tf.concat(states, 1), [-1, self.readout.kernel.shape[0]])
         return self.head(self.readout(joined) * mask)[:, 0]
 
     def roughness(self) -> tf.Tensor:
@@ -151,29 +163,40 @@ class IGMC(LevelModel):
     def load_batch(self, cells: Any) -> Batch:
         users, items, ratings, _ = super().load_batch(cells)
         salt = int(self.rng.integers(2**62))
-        graphs = enclosing(self.rating_levels(), users, items, self.neighbours, salt)
-        graphs.slots[self.dropout_mask(self.edge_dropout, len(graphs.slots)) == 0] = -1
+        draw = self.neighbours, salt, self.edge_dropout
+        graphs = enclosing(self.rating_levels(), users, items, *draw)
         return Batch(graphs, ratings, self.dropout_mask(0.5, len(cells), _READOUT))
 
-    def edge_weights(self, graphs: Subgraphs) -> Any:
+    def weights_of(self, graphs: Subgraphs) -> Weights:
+        return Weights(
+            self.edge_weights(graphs.edges, tf.size(graphs.roles)),
+            self.edge_weights(graphs.to_targets, tf.size(graphs.targets)),
+        )
+
+    def edge_weights(self, edges: Edges, receivers: Any) -> Any:
         if self.aggregation == "sum":
             return 1.0
-        slots, count = graphs.slots, tf.size(graphs.roles) * self.levels
-        groups = slots if self.aggregation == "mean" else slots // self.levels  # -1 stays.
-        sizes = tf.math.unsorted_segment_sum(tf.ones_like(slots, tf.float32), groups, count)
-        weights = 1 / tf.maximum(sizes, 1) if self.aggregation == "mean" else 4 / (5 + sizes)
-        return tf.gather(weights, tf.maximum(groups, 0))
+        kinds = self.levels + 1
+        slots = edges.receivers * kinds + edges.kinds
+        sizes = edge_sums(slots, tf.zeros_like(slots), 1.0, tf.ones([1, 1]), receivers * kinds)
+        sizes = tf.reshape(sizes, [-1, kinds])
+        if self.aggregation == "mean":
+            weights = 1 / tf.maximum(sizes, 1)
+        else:
+            share = 4 / (5 + tf.reduce_sum(sizes[:, :-1], axis=1, keepdims=True))
+            weights = tf.where(tf.range(kinds) < self.levels, share, 1.0)
+        return tf.gather(tf.reshape(weights, [-1]), tf.maximum(slots, 0))
 
     def batch_loss(self, batch: Any) -> tf.Tensor:
         graphs, ratings, mask = batch
-        outputs = self.network.ratings(graphs, self.edge_weights(graphs), tf.size(ratings), mask)
+        outputs = self.network.ratings(graphs, self.weights_of(graphs), mask)
         return tf.reduce_sum((ratings - outputs) ** 2 + self.penalty * self.network.roughness())
 
     def score_pairs(self, users: Ints, items: Ints) -> tf.Tensor:
         graphs = enclosing(self.rating_levels(), users, items, self.neighbours, self.seed)
-        weights, taken = self.edge_weights(graphs), max(0, int(self.snapshots_taken()[0]))
+        weights, taken = self.weights_of(graphs), max(0, int(self.snapshots_taken()[0]))
         networks = [self.network, *self.snapshots[:taken]]
-        outputs = [network.ratings(graphs, weights, len(users)) for network in networks]
+        outputs = [network.ratings(graphs, weights) for network in networks]
         return self.scale.restore(tf.reduce_mean(outputs, 0))
 
     def work_per_pair(self) -> float:
