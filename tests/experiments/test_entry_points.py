@@ -46,6 +46,13 @@ def test_all_skips_what_the_flags_leave_out_and_goes_on_after_a_failure(
     assert (tmp_path / "enmf_table4.md").exists()
 
 
+def test_all_counts_a_run_once_that_serves_two_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(reproduce, "NAMES", ("enmf_table4", "enmf_social"))
+    flags = ["--budget=smoke", f"--out_dir={tmp_path}", "--datasets=ciao", "--models=mostpopular"]
+    assert reproduce.main(["all", *flags]) == 0
+    assert capsys.readouterr().err.splitlines()[-1].startswith("The 2 runs took")
+
+
 def test_help_and_mistakes_are_answered_without_tensorflow(tmp_path):
     script = """
 import sys

@@ -1,5 +1,6 @@
 import functools
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -15,7 +16,7 @@ from enmf import registry
 from enmf.interactions import generate
 from enmf.selection.watching import Watch
 from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
-from experiments.runner import measuring, one_run, stored, versions
+from experiments.runner import measuring, one_run, stored, versions, workers
 from experiments.runner.cells import Measured
 from experiments.runner.documents import Bold, as_latex, as_markdown
 from experiments.runner.protocols import Protocol
@@ -150,6 +151,11 @@ def test_runs_side_by_side_give_the_same_table(run, store, trained, tmp_path):
     assert not trained and together.loc[TOY, "note"].startswith("failed: training diverged")
     assert "minutes of processor time" in (tmp_path / "enmf_table4.md").read_text()
     pd.testing.assert_frame_equal(together, run(*flags, status=1))
+
+
+def test_a_process_that_dies_is_a_clear_error():
+    with pytest.raises(enmf.InputError, match="fewer --jobs"):
+        list(workers.side_by_side(os._exit, [1], processes=1))
 
 
 def test_runs_that_measure_speed_stay_alone(run, store, trained):
