@@ -13,6 +13,11 @@ _THREAD_LIMITS = (
     *("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     *("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS"),
 )
+_VARIABLES = {
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    # A larger model is no leak, and a process that loky replaces must import TensorFlow again.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+}
 
 
 def side_by_side[Result](
@@ -20,7 +25,7 @@ def side_by_side[Result](
 ) -> Iterator[Result]:
     """`map`, in processes that each get an equal share of the cores."""
     threads = str(max(1, loky.cpu_count() // processes))
-    variables = dict.fromkeys(_THREAD_LIMITS, threads) | {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+    variables = dict.fromkeys(_THREAD_LIMITS, threads) | _VARIABLES
     pool = loky.ProcessPoolExecutor(processes, initializer=_start_quietly, env=variables)
     try:
         yield from pool.map(function, items)
