@@ -105,8 +105,10 @@ class Measurer:
         )
         if options.rerun or not (record := cache.read(self._path(job))):
             return
+        # Times are compared with each other, so all must come from the same cores.
+        has_time = not math.isnan(record.run.seconds) and record.hardware == cache.hardware()
         needs_time = self._needs_time(job) and not options.cached_only
-        if record.version == job.version and not (needs_time and math.isnan(record.run.seconds)):
+        if record.version == job.version and (has_time or not needs_time):
             job.record = record
 
     def _needs_time(self, job: _Job) -> bool:

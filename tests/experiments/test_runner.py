@@ -16,7 +16,7 @@ from enmf import registry
 from enmf.interactions import generate
 from enmf.selection.watching import Watch
 from experiments import enmf_figure5, enmf_figure9, enmf_table4, enmf_table5, search
-from experiments.runner import measuring, one_run, stored, versions, workers
+from experiments.runner import cache, measuring, one_run, stored, versions, workers
 from experiments.runner.cells import Measured
 from experiments.runner.documents import Bold, as_latex, as_markdown
 from experiments.runner.protocols import Protocol
@@ -162,6 +162,16 @@ def test_runs_that_measure_speed_stay_alone(run, store, trained):
     store(TOY, settings={"epochs": 2})
     run(f"--models={TOY}", "--runs=2", "--jobs=2", experiment=enmf_table5.EXPERIMENT)
     assert len(trained) == 2
+
+
+def test_a_time_from_other_cores_is_measured_again(run, store, trained, monkeypatch):
+    store(TOY, settings={"epochs": 2})
+    counts = []
+    for cores, experiment in ("1", enmf_figure5), ("2", enmf_table5), ("2", enmf_table5):
+        monkeypatch.setattr(cache, "hardware", functools.partial(str, cores))
+        run(f"--models={TOY}", experiment=experiment.EXPERIMENT)
+        counts.append(len(trained))
+    assert counts == [1, 2, 2]
 
 
 def test_a_copied_cache_gives_the_same_table_without_training(run, trained, tmp_path):
