@@ -9,7 +9,7 @@ SERVE = ["fastapi>=0.170", "prometheus-client>=0.27", "uvicorn[standard]>=0.59"]
 
 setup(
     name="enmf",
-    version="0.2.0",
+    version="0.3.0",
     description="Fast top-k recommendation (ENMF) and rating prediction (UserReg) on Keras 3",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
