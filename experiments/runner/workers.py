@@ -13,7 +13,10 @@ _THREAD_LIMITS = (
     *("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     *("TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS"),
 )
+# By default glibc maps each large tensor afresh, and a network spends its step on page faults.
+_KEEP_FREED_MEMORY = "hugetlb=1", "mmap_max=0", "arena_max=1", "trim_threshold=4000000000"
 _VARIABLES = {
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{one}" for one in _KEEP_FREED_MEMORY),
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",
     # A larger model is no leak, and a process that loky replaces must import TensorFlow again.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
