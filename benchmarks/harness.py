@@ -66,7 +66,8 @@ def markdown(table: pd.DataFrame) -> str:
 def write(name: str, text: str, out_dir: Path) -> None:
     """Print a suite's results, and write them to `out_dir/benchmark_NAME.md`."""
     print(text)
-    method = f"`python -m benchmarks --suites={name}` on {THREADS} threads of {processor()}."
+    threads = f"{THREADS} thread{'s' * (THREADS > 1)}"
+    method = f"`python -m benchmarks --suites={name}` on {threads} of {processor()}."
     with replacing(out_dir / f"benchmark_{name}.md") as draft:
         draft.write_text(f"# Benchmark: {name}\n\n{method}\n\n{text}", encoding="utf-8")
 

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,15 @@ from enmf.interactions import Interactions, generate
 
 SIZES = (1_000_000, 10_000_000, 100_000_000)
 MODELS = {"enmf-ls": None, "enmf-u": 10, "userreg": None}  # With their epochs, if not the default.
+_COMMAND_MODELS = {"enmf-ls": SIZES, "enmf-hybrid": SIZES[:2]}
 
 _METHOD = """The logs are generated: a user for every 100 rows and an item for every 500, as a CSV
 file of user, item, rating and time, in the order of time. Settings are the defaults, except that
 `enmf-u` runs 10 of its 200 epochs; its last column uses the time that 200 such epochs would take.
-Times leave out importing TensorFlow and loading the kernels. Memory is the peak of the whole
-process, and its growth leaves out what the process held before it read the log. Growth is against
-the size above. `enmf train` measures a model beside MostPopular, then trains a second one on all
-rows. `enmf recommend` writes the top 10 of every user to a CSV file.
+Times leave out importing TensorFlow and, in the first table, loading the kernels. Memory is the
+peak of the whole process, and its growth leaves out what the process held before it read the log.
+Growth is against the size above. `enmf train` measures a model beside simple baselines, then trains
+a second one on all rows. `enmf recommend` writes the top 10 of every user to a CSV file.
 """
 
 
@@ -40,18 +41,25 @@ def report(data_dir: Path, out_dir: Path) -> str:
             _in_new_process(write_log, log, rows)
             for model, results in fits.items():
                 results.append(_in_new_process(read_fit_save, model, log, saved))
-            for name, flags in (
-                ("train", [f"--data={log}", f"--out={saved}", "--force"]),
-                ("recommend", [f"--load={saved}", f"--out={folder}/lists.csv"]),
-            ):
-                found = _in_new_process(command, name, *flags)
-                commands.append(
-                    {"Command": f"`enmf {name}`", "Rows": f"{rows:,}"}
-                    | {"Time": _time(found["time"]), "Memory": _size(found["peak"])}
-                )
+            for model, sizes in _COMMAND_MODELS.items():
+                if rows in sizes:
+                    commands += _commands(model, rows, log, folder)
     lines = [line for model, results in fits.items() for line in _lines(model, results)]
-    tables = pd.DataFrame(lines), pd.DataFrame(commands).sort_values("Command", kind="stable")
-    return "\n".join([*map(markdown, tables), _METHOD])
+    by_command = pd.DataFrame(commands).sort_values(["Command", "Model"], kind="stable")
+    return "\n".join([markdown(pd.DataFrame(lines)), markdown(by_command), _METHOD])
+
+
+def _commands(model: str, rows: int, log: str, folder: str) -> Iterator[dict[str, str]]:
+    saved = f"{folder}/{model}.keras"
+    for name, flags in (
+        ("train", [f"--model={model}", f"--data={log}", f"--out={saved}", "--force"]),
+        ("recommend", [f"--load={saved}", f"--out={folder}/{model}.csv"]),
+    ):
+        found = _in_new_process(command, name, *flags)
+        yield (
+            {"Command": f"`enmf {name}`", "Model": model, "Rows": f"{rows:,}"}
+            | {"Time": _time(found["time"]), "Memory": _size(found["peak"])}
+        )
 
 
 def _lines(model: str, results: list[dict[str, float]]) -> list[dict[str, str]]:
@@ -92,9 +100,10 @@ def read_fit_save(name: str, path: str, saved: str) -> dict[str, float]:
 
 
 def command(*arguments: str) -> dict[str, float]:
-    import keras  # noqa: F401
-
     from enmf.cli.main import run
+
+    if arguments[0] == "train":  # The other commands need no TensorFlow.
+        import keras  # noqa: F401
 
     statuses = []
     elapsed = seconds(lambda: statuses.append(run(arguments)))
