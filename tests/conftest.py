@@ -1,8 +1,14 @@
+import gc
 import os
 from pathlib import Path
 
 import hypothesis
 import pytest
+
+# The tests' programs are tiny, so XLA spends longer on optimising them than on running them.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+)
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -14,6 +20,10 @@ hypothesis.settings.register_profile(
     phases=[hypothesis.Phase.explicit, hypothesis.Phase.generate],
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would otherwise walk through all of TensorFlow.
 
 
 @pytest.fixture(scope="session")
