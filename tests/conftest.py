@@ -5,10 +5,14 @@ from pathlib import Path
 import hypothesis
 import pytest
 
-# The tests' programs are tiny, so XLA spends longer on optimising them than on running them.
+# The tests' programs are tiny: optimising them, or waking threads, costs more than it saves.
 os.environ.setdefault(
-    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+    "--xla_cpu_parallel_codegen_split_count=1",
 )
+for variable in "OPENBLAS_NUM_THREADS", "TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS":
+    os.environ.setdefault(variable, "1")
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -51,9 +51,14 @@ def naive(p, q, h, observed, weights, batch):
     return np.sum(inside * weights * errors**2), gradients
 
 
-@pytest.mark.parametrize("form", [eager_kernel, xla])
 @pytest.mark.parametrize("batching", BATCHINGS)
-@pytest.mark.parametrize(("exponent", "weighted"), [(0, False), (0.5, False), (0, True), (1, True)])
+@pytest.mark.parametrize(
+    ("form", "exponent", "weighted"),
+    [
+        *((eager_kernel, *case) for case in [(0, False), (0.5, False), (0, True), (1, True)]),
+        *((xla, *case) for case in [(0, False), (1, True)]),  # Each batch is compiled anew.
+    ],
+)
 @settings(max_examples=2)
 @given(seed=st.integers(0, 2**31))
 def test_the_efficient_loss_and_gradients_equal_the_naive(form, batching, exponent, weighted, seed):
