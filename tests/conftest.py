@@ -11,7 +11,7 @@ os.environ.setdefault(
     "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
     "--xla_cpu_parallel_codegen_split_count=1",
 )
-for variable in "OPENBLAS_NUM_THREADS", "TF_NUM_INTEROP_THREADS", "TF_NUM_INTRAOP_THREADS":
+for variable in "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS":
     os.environ.setdefault(variable, "1")
 
 hypothesis.settings.register_profile(

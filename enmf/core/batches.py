@@ -1,5 +1,6 @@
 """An epoch's batches, and the function that feeds them to `train_step`."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +21,11 @@ from enmf.support.arrays import Ints
 _ARRAY = (np.ndarray, np.generic)
 _IN_TURN = "SINGLE_THREADED_EXECUTOR"
 _AHEAD_OF_A_CPU, _AHEAD_OF_A_GPU = (32, 1 << 22), (256, 1 << 28)  # Steps and bytes.
+_CONTROL_FLOW = {f"{kind}{op}" for kind in ("", "Stateless") for op in ("If", "Case", "While")}
 _END = object()
+
+type _Call = tuple[Any, bool, list[Any]]
+"""A traced step, whether it has branches or loops, and its arguments."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Feeder(keras.callbacks.Callback):
     def __init__(self, start_epoch: Callable[[int], Batches]) -> None:
         super().__init__()
         self._start_epoch = start_epoch
-        self._traces: dict[tuple[Any, ...], tuple[Step, Any]] = {}
+        self._traces: dict[tuple[Any, ...], tuple[Step, Any, bool]] = {}
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         batches = iter(self._start_epoch(epoch).source)
@@ -98,14 +103,15 @@ class Feeder(keras.callbacks.Callback):
                 calls = self._load_ahead(batches, compiled)
             if not calls:
                 return
-            for function, tensors in calls:
-                with executor():
+            for function, branches, tensors in calls:
+                # In turn, a branch waits for a free thread, which one core never has.
+                with contextlib.nullcontext() if branches else executor():
                     logs = call_unchecked(function, tensors)
                 yield logs
 
-    def _load_ahead(self, batches: Iterator[Any], compiled: bool) -> list[tuple[Any, list[Any]]]:
+    def _load_ahead(self, batches: Iterator[Any], compiled: bool) -> list[_Call]:
         """Some batches in a row: a step empties a CPU's caches, and an upload waits for a GPU."""
-        calls: list[tuple[Any, list[Any]]] = []
+        calls: list[_Call] = []
         size, on_device = 0, compiled and has_accelerator()
         most_steps, most_bytes = _AHEAD_OF_A_GPU if on_device else _AHEAD_OF_A_CPU
         while len(calls) < most_steps and size <= most_bytes:
@@ -114,9 +120,10 @@ class Feeder(keras.callbacks.Callback):
                     break
             if (kind := kind_of(batch)) not in self._traces:
                 step = Step(self.model, batch, on_device)
-                self._traces[kind] = step, step.traced(compiled)
-            step, function = self._traces[kind]
-            calls.append((function, step.tensors(batch)))
+                function = step.traced(compiled)
+                self._traces[kind] = step, function, not compiled and _has_branches(function)
+            step, function, branches = self._traces[kind]
+            calls.append((function, branches, step.tensors(batch)))
             size += sum(array.nbytes for array in _arrays(batch))
         return calls
 
@@ -165,6 +172,12 @@ def steps_between_waits(steps: int) -> int:
     """The steps of an execution, unless the user has chosen: on a GPU, up to a whole epoch."""
     executions = math.ceil(steps / _AHEAD_OF_A_GPU[0])
     return math.ceil(steps / executions) if steps and has_accelerator() else 1
+
+
+def _has_branches(function: Any) -> bool:
+    graph = function.graph.as_graph_def()
+    nodes = itertools.chain(graph.node, *(inner.node_def for inner in graph.library.function))
+    return any(node.op in _CONTROL_FLOW for node in nodes)
 
 
 def _arrays(batch: Any) -> list[Any]:

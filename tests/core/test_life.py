@@ -190,12 +190,41 @@ def test_a_global_dtype_policy_changes_nothing(policy):
 
 def python(script, **environment):
     command, environment = [sys.executable, "-c", script], os.environ | environment
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
 
 def test_another_backend_is_one_line():
     last = python("import enmf; enmf.ENMF()", KERAS_BACKEND="jax").stderr.splitlines()[-1]
     assert "InputError: enmf needs KERAS_BACKEND=tensorflow" in last
+
+
+def test_steps_with_branches_do_not_hang_on_one_core():
+    script = """
+import keras, tensorflow as tf, enmf
+
+class Branching(enmf.Recommender):
+    def create_weights(self):
+        self.table = enmf.Table(2, name="table")
+
+    def train_step(self, batch):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(self.table([0, 0]))
+        self.descend(tape, loss)  # For some rows of a table, Keras' optimisers branch.
+        return {"loss": loss}
+
+class Nested(Branching):
+    def train_step(self, batch):
+        def branch(x):
+            return tf.cond(x > 0, lambda: x, lambda: x + 1)
+
+        return {"loss": tf.function(branch)(tf.reduce_sum(self.table()))}
+
+for model in Branching(), Nested():
+    model.compile(keras.optimizers.Adagrad(1.0, initial_accumulator_value=0))
+    print(round(model.fit(enmf.interactions.demo(), epochs=2, verbose=0).history["loss"][-1]))
+"""
+    result = python(script, TF_NUM_INTEROP_THREADS="1")
+    assert result.stdout.split() == ["-2", "1"], result.stderr
 
 
 def test_kernels_run_where_no_folder_is_writable():
