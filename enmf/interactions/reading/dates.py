@@ -134,7 +134,7 @@ def with_clock(dates: Cells, clock: pa.Array) -> Cells:
 def _parse(text: pa.Array) -> Array:
     """Dates that start with the year or name their month, in UTC; NaT for anything else."""
     whole, strings = matches(text, _WHOLE), text.to_pandas()
-    parsed = np.full(len(text), np.datetime64("NaT"), "datetime64[us]")
+    parsed = np.full(len(text), np.datetime64("NaT", "us"))
     for form in ("ISO8601", None, "mixed"):  # From quick to slow. None is the first value's form.
         if (left := whole & np.isnat(parsed)).any():
             with warnings.catch_warnings(action="ignore"):
