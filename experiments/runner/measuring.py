@@ -108,8 +108,10 @@ class Measurer:
         # Times are compared with each other, so all must come from the same cores.
         has_time = not math.isnan(record.run.seconds) and record.hardware == cache.hardware()
         needs_time = self._needs_time(job) and not options.cached_only
-        if record.version == job.version and (has_time or not needs_time):
+        is_older = record.version != job.version
+        if (options.any_version or not is_older) and (has_time or not needs_time):
             job.record = record
+            job.measured.notes += ["from earlier code"] * is_older
 
     def _needs_time(self, job: _Job) -> bool:
         return job.measured.cell.timed and self._options.times

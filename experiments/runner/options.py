@@ -55,6 +55,7 @@ def experiment_flags() -> flags.FlagValues:
     for name, default, text in (
         ("cached_only", False, "Train nothing: write what the cache holds."),
         ("rerun", False, "Train again what the cache holds."),
+        ("any_version", False, "Use cached runs even if the code has changed since."),
         ("times", True, "Record training times. Use --notimes on a busy machine."),
     ):
         flags.DEFINE_boolean(name, default, text, values)
@@ -82,6 +83,7 @@ class Options:
     jobs: int = 1
     cached_only: bool = False
     rerun: bool = False
+    any_version: bool = False
     times: bool = True
 
     @classmethod
@@ -91,7 +93,7 @@ class Options:
         out_dir = _folder(values.out_dir, Path())
         cache_dir = _folder(values.cache_dir, out_dir / "cache")
         given = [n for n in values if values[n].present and n not in (*_FOLDERS, "out_dir")]
-        switches = ("runs", "jobs", "cached_only", "rerun", "times")
+        switches = ("runs", "jobs", "cached_only", "rerun", "any_version", "times")
         return cls(
             datasets=_among("data set", values.datasets, catalogue.NAMES),
             models=list(dict.fromkeys(values.models or ())),

@@ -116,6 +116,7 @@ def test_the_cache_follows_settings_data_seed_and_code(run, store, trained, monk
     monkeypatch.setattr(catalogue, "load", lambda name, folder: small_log())
     assert trains()
     monkeypatch.setattr(versions, "version_of", lambda model: "edited")
+    assert "from earlier code" in run(f"--models={TOY}", "--runs=1", "--any_version")["note"].item()
     assert [trains(), trains()] == [True, False]
     for path in tmp_path.glob("cache/runs/*"):
         path.write_bytes(path.read_bytes()[:100])
