@@ -34,7 +34,7 @@ a second one on all rows. `enmf recommend` writes the top 10 of every user to a 
 
 def report(data_dir: Path, out_dir: Path) -> str:
     fits: dict[str, list[dict[str, float]]] = {model: [] for model in MODELS}
-    commands = []
+    commands: list[dict[str, str]] = []
     for rows in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             log, saved = f"{folder}/log.csv", f"{folder}/model.keras"
